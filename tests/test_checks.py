@@ -6,17 +6,6 @@ from support import machines
 from seatrial import workloads
 from seatrial.workloads.contract import Context
 
-SMALL = {
-    "burn": {"duration": "0.1s", "memory": "64MiB"},
-    "degridding": {"samples": 300, "grid": 512},
-    "eemumu": {"events": 1000},
-    "gridding": {"samples": 300, "grid": 512},
-    "hpl": {"n": 256, "p": 1, "q": 1},
-    "lj": {"atoms": 500},
-    "nbody": {"bodies": 1000},
-    "tracking": {"particles": 100, "turns": 1},
-}
-
 
 def poison(output):
     output[tuple(length // 2 for length in output.shape)] = float("nan")
@@ -31,7 +20,7 @@ def scale(output):
 @pytest.mark.parametrize("name", [name for name in workloads.names() if name != "network"])  # see test_network.py
 def test_a_corrupted_output_fails_its_check(name, device, corrupt):
     workload = workloads.load(name)
-    (problem,) = workload.plan(workload.options.model_validate(SMALL[name]), [device()])
+    (problem,) = workload.plan(workload.options.model_validate(workload.small), [device()])
     trial = workload.start(problem.options, Context(problem.seats))
     trial.warm_up()
     for is_corrupted in (False, True):

@@ -9,6 +9,7 @@ from seatrial.model.job import Sampling
 from seatrial.model.outcome import Check
 from seatrial.node import sampling
 from seatrial.node.telemetry import Meter, Trace
+from seatrial.workloads.contract import Aside
 
 
 @pytest.fixture
@@ -17,21 +18,24 @@ def take(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(sampling, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
 
-    def take(seconds, pace="batched", checks=(True,), work=1, metered=False):
+    def spend(time, result=None):
+        clock[0] += time
+        return result
+
+    def trial(seconds, checks=(True,), work=1, asides=()):
         lengths, passed = cycle(seconds), cycle(checks)
-
-        def spend(time, result=None):
-            clock[0] += time
-            return result
-
-        trial = SimpleNamespace(
+        return SimpleNamespace(
             prepare=lambda: spend(0.001),
             run=lambda steps: spend(steps * next(lengths), steps * work),
-            check=lambda: spend(0.001, Check(passed=next(passed), detail="")),
+            check=lambda: spend(0.001, Check(passed=next(passed), detail="wrong")),
             figures=list,
+            asides=lambda: asides,
         )
-        return sampling.take_samples(trial, Sampling(budget=5), pace, metered=metered)
 
+    def take(seconds, pace="batched", metered=False, **settings):
+        return sampling.take_samples(trial(seconds, **settings), Sampling(budget=5), pace, metered=metered)
+
+    take.trial = trial
     return take
 
 
@@ -45,6 +49,23 @@ def test_a_metered_device_ends_with_a_sample_long_enough_for_its_sensor(take):
     *_, short, long = take([0.001], metered=True)
     assert (short.seconds, long.seconds) == pytest.approx((0.1, 1.5), rel=0.02)
     assert len(take([2], metered=True)) == 3
+
+
+def test_a_brief_trial_takes_a_fifth_of_the_budget_and_no_sample_for_the_sensor(take):
+    assert sum(sample.seconds for sample in take([0.05, 0.07, 0.02], "brief", metered=True)) < 1.2
+
+
+def test_an_aside_is_timed_apart_as_a_rate_or_a_time(take):
+    asides = [Aside("slow", "x/s", take.trial([0.004])), Aside("lag", "s", take.trial([0.002]), is_time=True)]
+    last = take([0.001], asides=asides)[-1]
+    assert last.rate == pytest.approx(1000)
+    found = [(each.name, each.value, each.higher_is_better) for each in last.figures]
+    assert found == [("slow", pytest.approx(250), True), ("lag", pytest.approx(0.002), False)]
+
+
+def test_a_wrong_aside_fails_its_sample(take):
+    *right, wrong = take([0.001], asides=[Aside("side", "x/s", take.trial([0.004], checks=(True, False)))])
+    assert (len(right), wrong.check.passed, wrong.check.detail, wrong.figures) == (1, False, "side: wrong", ())
 
 
 def test_power_counts_only_once_a_step_has_outlasted_the_sensors_lag():

@@ -106,9 +106,10 @@ def _left_out(campaign: Campaign, plans: Sequence[Plan], standings: Sequence[Sta
             yield from (Finding(node, "", group.workload, "incomplete", evidence) for node in group.nodes)
     for plan in plans:
         groups = [group for group in campaign.groups.values() if plan.node in group.nodes]
-        wanted = {point.workload.name for point in campaign.points_on(plan.node)}
+        points = campaign.points_on(plan.node)
+        wanted = {point.workload.name for point in points if not (point.handling.optional and plan.tasks)}
         wanted |= {group.workload for group in groups if absent.isdisjoint(group.nodes)}
-        if not groups and not wanted:
+        if not groups and not points:
             yield Finding(plan.node, "", "untested", "incomplete", "no workload names this node")
         for name in () if plan.gaps else wanted:
             if (plan.node, name) not in has:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from seatrial.campaign.judging import Outliers, OverheadRule, ReferenceChoice, ReferenceSetting, ScoreRule
+from seatrial.campaign.suites import spell_out
 from seatrial.model.base import Frozen, Scalar, suggest
 from seatrial.model.job import Sampling
 from seatrial.model.units import Count, Duration, Memory
@@ -155,6 +156,7 @@ class Handling(Frozen):
     nodes: str | list[str] | None = Field(None, description="Names and ranges of the nodes to run on. By default all.")
     across: bool | None = Field(None, description="Make one job that spans the nodes, in place of one on each.")
     together: bool = Field(False, description="Also run on all of a node's GPUs at once.")
+    optional: bool = Field(False, description="Leave it out on a node that has no device for it, as suites do.")
 
 
 class Config(Frozen):
@@ -186,8 +188,9 @@ class Config(Frozen):
     @classmethod
     def _by_name(cls, value: object) -> object:
         names = _as_list(value)
-        is_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
-        return {name.strip(): None for name in names} if is_names else value  # type: ignore[attr-defined]
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            value = {name.strip(): None for name in names}
+        return spell_out(value, Handling.model_fields) if isinstance(value, dict) else value
 
     @field_validator("campaign")
     @classmethod

@@ -122,6 +122,16 @@ def _distinct_tasks(
     return tuple(tasks.values())
 
 
+def _unmet(point: Point, devices: Sequence[Device]) -> Obstacle | None:
+    """Why a point that is not optional has no job on these devices."""
+    own = _chosen(devices, point.handling.devices)
+    if not own or not point.workload.needs or point.handling.optional or _problems(point, own):
+        return None
+    asked = (f"{name}={value}" for name, value in point.options.model_dump(exclude_defaults=True).items())
+    cause = f"{' '.join((point.workload.name, *asked))} needs {point.workload.needs}"
+    return Obstacle(device="", cause=cause, remedy="Leave it out, or say `optional: true` in a config")
+
+
 def plan_node(campaign: Campaign, node: str, system: System) -> Plan:
     words, present = campaign.nodes[node].devices, system.devices(node)
     devices = _chosen(present, words)
@@ -130,6 +140,7 @@ def plan_node(campaign: Campaign, node: str, system: System) -> Plan:
     for point in (*campaign.points_on(node), *spanning):
         gaps += _gaps(system, devices, point.handling.devices) if point.handling.devices else ()
     tasks = _distinct_tasks(campaign, campaign.points_on(node), devices, {node: system})
+    gaps += filter(None, (_unmet(point, devices) for point in campaign.points_on(node)))
     return Plan(node, system, tuple(devices), tasks, tuple(dict.fromkeys(gaps)))
 
 

@@ -6,13 +6,17 @@ from collections.abc import Callable
 
 from seatrial.model import stats
 from seatrial.model.job import Sampling
+from seatrial.model.outcome import Figure
 from seatrial.node.events import Emit, Event, Sample
-from seatrial.workloads.contract import Trial
+from seatrial.workloads.contract import Aside, Trial
 
 FEWEST_SAMPLES = 3
 SETTLED_FROM = 10
 SAMPLE_SECONDS = 0.1
 """Short steps are batched up to this, so that the clock and the final synchronisation do not count."""
+
+BRIEF = 5
+"""How many times shorter a brief workload's budget is, and an aside's sample."""
 
 METERED_SECONDS = 1.5
 """Power sensors are too slow for short samples with checks between them, so a last sample runs for this long."""
@@ -50,6 +54,16 @@ def _batch(trial: Trial, target: float, emit: Emit, agree: Agree) -> int:
     return max(math.ceil(steps * target / seconds), 1)
 
 
+def _beside(sample: Sample, aside: Aside, own: Sample) -> Sample:
+    """`sample` with the aside's result as a figure, or failed by its check."""
+    if not own.check.passed:
+        check = own.check.model_copy(update={"detail": f"{aside.name}: {own.check.detail}"})
+        return sample.model_copy(update={"check": check, "figures": ()})
+    value = 1 / own.rate if aside.is_time else own.rate
+    figure = Figure(name=aside.name, unit=aside.unit, higher_is_better=not aside.is_time, value=value)
+    return sample.model_copy(update={"figures": (*sample.figures, figure)})
+
+
 def take_samples(
     trial: Trial,
     policy: Sampling,
@@ -59,18 +73,27 @@ def take_samples(
     metered: bool = False,
 ) -> list[Sample]:
     """Time and check a warmed-up trial until the policy is met or a check fails."""
-    steps = _batch(trial, min(SAMPLE_SECONDS, policy.budget / SETTLED_FROM), emit, agree) if pace == "batched" else 1
+    if pace == "brief":
+        policy = policy.model_copy(update={"budget": policy.budget / BRIEF})
+    target = min(SAMPLE_SECONDS, policy.budget / SETTLED_FROM)
+    steps = _batch(trial, target, emit, agree) if pace in ("batched", "brief") else 1
+    asides = [(aside, _batch(aside.trial, target / BRIEF, emit, agree)) for aside in trial.asides()]
     samples: list[Sample] = []
 
-    def take(steps: int) -> bool:
+    def checked(trial: Trial, steps: int) -> Sample:
         seconds, work = _time(trial, steps, emit, agree)
         emit(Event(stage="checking"))
         check = trial.check()
-        samples.append(
-            Sample(seconds=seconds, work=work, check=check, figures=tuple(trial.figures()) if check.passed else ())
-        )
-        emit(Event(sample=samples[-1]))
-        return check.passed
+        return Sample(seconds=seconds, work=work, check=check, figures=tuple(trial.figures()) if check.passed else ())
+
+    def take(steps: int) -> bool:
+        sample = checked(trial, steps)
+        for aside, count in asides:
+            if sample.check.passed:
+                sample = _beside(sample, aside, checked(aside.trial, count))
+        samples.append(sample)
+        emit(Event(sample=sample))
+        return sample.check.passed
 
     began = time.perf_counter()
     while take(steps):

@@ -40,18 +40,16 @@ def source_of(name: str) -> Path:
     return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
 
 
-def _own_digest(name: str) -> str:
-    source = source_of(name)
+def _own_digest(source: Path) -> str:
     return source_digest(source, *SOURCES) if source.is_dir() else source_digest(source.parent, source.name)
 
 
 def _workload_digest(name: str) -> str:
-    """Covers the workloads of ours that it builds on, too."""
+    """Covers the folders of ours that it builds on, too."""
     source = source_of(name)
     text = "".join(file.read_text() for file in (source.rglob("*.py") if source.is_dir() else [source]))
-    mentioned = set(re.findall(r"seatrial\.workloads(?:\.| import )(\w+)", text))
-    used = {name} | {other for other in mentioned if (_PACKAGE / "workloads" / other).is_dir()}
-    return digest(list(map(_own_digest, sorted(used))))
+    mentioned = {_PACKAGE / "workloads" / each for each in re.findall(r"seatrial\.workloads(?:\.| import )(\w+)", text)}
+    return digest(sorted(map(_own_digest, {source, *filter(Path.is_dir, mentioned)})))
 
 
 def code(names: Iterable[str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from seatrial.campaign import hosts, load
+from seatrial.campaign import hosts, load, suites
 from seatrial.campaign.load import Campaign
 from seatrial.campaign.plan import Task
 from seatrial.campaign.source import Source
@@ -37,6 +37,7 @@ class Request:
     """False judges what is stored, on the campaign's last probes."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "only", suites.among(self.only, self.campaign.workloads))
         for kind, chosen, known in (
             ("workload", self.only, self.campaign.workloads),
             ("node", self.nodes, list(self.campaign.nodes)),
@@ -78,7 +79,7 @@ def find_campaign(config: Path | None, only: tuple[str, ...], overrides: Mapping
     campaign = load.load(
         next((path for path in _USUAL_PLACES if path.exists()), load.PRESETS / "default.yaml"), overrides
     )
-    if set(only) <= set(campaign.workloads):
+    if {each for name in only for each in suites.members(name) or [name]} <= set(campaign.workloads):
         return campaign
     return load.build(
         {"workloads": list(only), "campaign": "-".join(("only", *only))[:100], **overrides}, Source("--only")

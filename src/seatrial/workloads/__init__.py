@@ -13,7 +13,9 @@ ENTRY_POINTS = "seatrial.workloads"
 
 @cache
 def _built_in() -> dict[str, str]:
-    return {init.parent.name: f"{__name__}.{init.parent.name}" for init in Path(__file__).parent.glob("*/__init__.py")}
+    """A folder whose name starts with an underscore holds what several workloads share."""
+    folders = (init.parent.name for init in Path(__file__).parent.glob("[!_]*/__init__.py"))
+    return {folder.replace("_", "-"): f"{__name__}.{folder}" for folder in folders}
 
 
 @cache

@@ -1,8 +1,8 @@
 """What a workload declares. Timing, repeats, telemetry and records are the business of `seatrial.node`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_origin
 
@@ -29,12 +29,12 @@ class Options(Frozen):
     @field_validator("*", mode="before")
     @classmethod
     def _as_typed(cls, value: object, info: ValidationInfo) -> object:
-        field = cls.model_fields[info.field_name or ""]
+        option = cls.model_fields[info.field_name or ""]
         if not isinstance(value, str):
             return value
-        if value.lower() == "auto" and field.default is None:
+        if value.lower() == "auto" and option.default is None:
             return None
-        return value.lower() if get_origin(field.annotation) is Literal else value
+        return value.lower() if get_origin(option.annotation) is Literal else value
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -94,6 +94,10 @@ class Trial(ABC):
         """Further results of the last sample."""
         return ()
 
+    def asides(self) -> Sequence["Aside"]:
+        """Further things to time and check after each sample."""
+        return ()
+
     def vitals(self) -> Sequence[Vital]:
         """Signs of this process's device's health that only the workload can see."""
         return ()
@@ -101,6 +105,29 @@ class Trial(ABC):
     def facts(self) -> dict[str, str]:
         """Choices made at run time that a reader needs, such as the library or the transport."""
         return {}
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A trial whose result stands beside the headline as the metric `name`."""
+
+    name: str
+    unit: str
+    trial: Trial
+    is_time: bool = False
+    """The result is the time for a unit of work, and not the work in a unit of time."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What one step is worth, and the least that it asks of a device. This places a result on the roofline."""
+
+    work: float
+    """As headline unit times seconds."""
+    operations: float
+    """Of 32 bits, with a multiply-add as two."""
+    traffic: float
+    """Bytes to and from the device's memory."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +143,20 @@ class Workload(Generic[OptionsT]):
     plan: Callable[[OptionsT, Sequence[Device]], Sequence[Problem[OptionsT]]]
     """The jobs for a node's selected devices, sized from total memory. Raises OptionError for what cannot fit."""
     start: Callable[[OptionsT, Context], Trial]
-    pace: Literal["batched", "stepwise", "once"] = "batched"
-    """Short steps are batched into a sample. A stepwise sample is one step, and a long one is not repeated."""
+    pace: Literal["batched", "brief", "stepwise", "once"] = "batched"
+    """Short steps are batched into a sample. A brief workload's are too, but it takes a fifth of the budget and has
+    no sample for the power sensor. A stepwise sample is one step, and a long one is not repeated."""
+    small: Mapping[str, object] = field(default_factory=dict)
+    """Options for a quick problem of an odd size. Tests run it, and corrupt its output."""
+    needs: str | None = None
+    """What a node lacks when `plan` gives no job for it, if that can happen."""
+    suites: tuple[str, ...] = ()
+    sweep: Mapping[str, object] = field(default_factory=dict)
+    """The options that a suite runs it with, as in a config."""
+    demand: Callable[[OptionsT], Demand] | None = None
+    """Of resolved options."""
+    roof: Literal["traffic", "operations"] | None = None
+    """The part of a demand whose limit it measures, with its default options."""
     apart: tuple[str, ...] = ()
     """Options that make another benchmark of it. Their values never share a table or a limit."""
     mpi: bool = False

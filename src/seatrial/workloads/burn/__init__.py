@@ -115,6 +115,7 @@ WORKLOAD = Workload(
     options=BurnOptions,
     plan=plan,
     start=start,
+    small={"duration": "0.1s", "memory": "64MiB"},
     pace="once",
     health=True,
 )

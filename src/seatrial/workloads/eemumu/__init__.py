@@ -39,4 +39,5 @@ WORKLOAD = Workload(
     options=EemumuOptions,
     plan=on_each_device(resolve),
     start=start,
+    small={"events": 1001},
 )

@@ -67,4 +67,5 @@ WORKLOAD = Workload(
     options=GriddingOptions,
     plan=plan,
     start=start,
+    small={"samples": 301, "grid": 512},
 )

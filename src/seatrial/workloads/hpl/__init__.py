@@ -21,6 +21,7 @@ WORKLOAD = Workload(
     options=HplOptions,
     plan=plan,
     start=start,
+    small={"n": 257, "p": 1, "q": 1},
     pace="stepwise",
     mpi=True,
     apart=("mode",),

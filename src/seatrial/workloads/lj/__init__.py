@@ -68,4 +68,5 @@ WORKLOAD = Workload(
     options=LjOptions,
     plan=plan,
     start=start,
+    small={"atoms": 500},
 )

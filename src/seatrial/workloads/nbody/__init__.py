@@ -74,4 +74,5 @@ WORKLOAD = Workload(
     options=NbodyOptions,
     plan=plan,
     start=start,
+    small={"bodies": 1001},
 )

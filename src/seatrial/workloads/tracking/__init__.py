@@ -64,5 +64,6 @@ WORKLOAD = Workload(
     options=TrackingOptions,
     plan=plan,
     start=start,
+    small={"particles": 101, "turns": 1},
     apart=("lattice",),
 )
