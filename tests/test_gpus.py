@@ -6,7 +6,8 @@ import subprocess
 from importlib.util import find_spec
 
 import pytest
-from support.lab import CHECKOUT, card
+from support.lab import CHECKOUT, card, install
+from support.machines import GIB
 
 
 def probe(lab):
@@ -105,6 +106,62 @@ def test_mig_on_one_card_blocks_no_other_and_slices_are_not_pooled(lab):
     assert owners == {"rate": [0, 1, 2], "rate_per_watt": [2]}
     (whole,) = (each for each in record["metrics"] if each["name"] == "power" and each["participant"] is None)
     assert whole["value"] == pytest.approx(600 + 601)
+
+
+def test_a_slice_is_sized_by_its_share_of_memory_and_is_never_taken_for_its_card(lab):
+    slices = [{"uuid": f"MIG-{n}", "model": "MIG 1c.3g.40gb", "memory": 40 * GIB, "instance": n // 2} for n in range(3)]
+    lab.fit_cards([card(0, slices=slices), card(1, memory=40 * GIB, reserved=3 * GIB + 5, pci="10000:01:00.0")])
+    system = probe(lab)
+    assert [gpu["usable_memory"] / GIB for gpu in system["gpus"]] == [20, 20, 40, 36.75]
+    first = system["gpus"][0]
+    assert (first["card_memory"], first["unknown"]["card_memory"]) == (None, "NVML: Insufficient Permissions")
+    assert "memory" not in first["unknown"]
+    assert (system["gpus"][-1]["pci"], system["obstacles"]) == ("10000:01:00.0", [])
+
+
+def test_sound_cards_of_every_kind_pass_and_their_own_signs_of_ill_health_do_not(lab):
+    volta = {"capability": [7, 0], "remapped": None, "retired": [3, 0, 0]}
+    on_chip = {"memory": None, "width_now": 1}
+    kinds = [
+        ("pass", on_chip),
+        ("pass", {"c2c": 1, "width_now": 1}),
+        ("pass", {"recovery": 0, "later": {"asleep": 18}}),
+        ("pass", volta),
+        ("PCIe width was 1", {"width_now": 1}),
+        ("GPU is lost", on_chip | {"later": {"lost": True}}),
+        ("GPU requires restart", {"later": {"errors": {"uncorrected": "RESET_REQUIRED"}}}),
+        ("retired pages: 3 before, 4 after, one waits", volta | {"later": {"retired": [3, 1, 1]}}),
+        ("asks for a reset", {"recovery": 1}),
+        ("thermal slowdown", {"throttle": 0x20}),
+    ]
+    lab.fit_cards([card(index, **changes) for index, (_, changes) in enumerate(kinds)], driver="525.60")
+    install(lab.site, "cupy_cuda12x-14")
+    lab.configure({"smoulder": {"duration": "1.5s"}}, devices=["gpu"])
+    lab.seatrial("run", code=1)
+    for index, (expected, _) in enumerate(kinds):
+        row = lab.verdicts()[f"gpu:{index}"]
+        assert row["verdict"] == "pass" if expected == "pass" else row["verdict"] == "fail", row
+        assert expected == "pass" or expected in row["evidence"]
+
+
+def test_an_obstacle_names_what_stands_in_the_way(lab):
+    cards = [card(0, errors={"uuid": "NO_PERMISSION"}), card(1, virtualisation=3), card(2, capability=[5, 2])]
+    lab.fit_cards(cards)
+    said = [f"{each['cause']}. {each['remedy']}" for each in probe(lab)["obstacles"]]
+    assert all(map(str.__contains__, said, ["`video`", "inside a guest", "older than 6.0"]))
+    assert len(said) == 3
+
+
+@pytest.mark.parametrize(
+    ("holder", "runtime", "cause"),
+    [("vfio-pci", None, "given it to vfio-pci"), ("nvidia", None, None), ("nvidia", "docker", "does not list it")],
+)
+def test_a_card_that_the_driver_does_not_list_is_an_obstacle_unless_it_is_withheld(lab, holder, runtime, cause):
+    lab.fit_cards([card(0)], on_bus=["ffff:3b:00.0"])
+    (lab.root / "bus/ffff:3b:00.0/driver").symlink_to(holder)
+    if runtime:
+        lab.environment["SEATRIAL_IMAGE"] = json.dumps({"runtime": runtime, "digest": "0"})
+    assert [cause in each["cause"] for each in probe(lab)["obstacles"]] == [True] * bool(cause)
 
 
 def test_speed_up_needs_the_same_problem_checked_on_both(lab):

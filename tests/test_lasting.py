@@ -60,6 +60,7 @@ def test_moments_of_hardware_slowdown_do_not_add_up_but_thermal_ones_do():
 def test_a_narrow_slot_lowers_what_is_due_on_bare_metal_only(tmp_path, monkeypatch):
     (tmp_path / "port/0000:01:00.0").mkdir(parents=True)
     (tmp_path / "port/max_link_width").write_text("8\n")
+    (tmp_path / "port/0000:01:00.0/max_link_width").write_text("16\n")
     (tmp_path / "0000:01:00.0").symlink_to("port/0000:01:00.0")
     monkeypatch.setattr(probe, "PCI_DEVICES", tmp_path)
     cards = (

@@ -28,6 +28,7 @@ _ROW_GROUP = 10_000
 _SYSTEM_NUMBERS = (
     *(
         "memory",
+        "usable_memory",
         "card_memory",
         "host_memory",
         "cpu_quota",

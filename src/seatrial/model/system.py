@@ -57,11 +57,13 @@ class Gpu(Frozen):
     serial: str | None = None
     pci: str | None = None
     pcie_generation: int | None = None
-    """The best that the card and its slot allow together."""
+    """The best that the card and its slot allow together. None for a GPU that reaches its host another way."""
     pcie_width: int | None = None
     nvlinks: int | None = None
     """Links that are up."""
     memory: int | None = None
+    usable_memory: int | None = None
+    """Less what the driver keeps, which on a vGPU is much, and less the shares of slices that have the same memory."""
     card_memory: int | None = None
     """For a slice, its whole card's."""
     capability: str | None = None
@@ -133,6 +135,13 @@ class Device(Frozen):
     def memory(self) -> int:
         """Total bytes. A GPU that reports no memory of its own shares the host's."""
         return (self.gpu and self.gpu.memory) or self.host.memory
+
+    @property
+    def usable_memory(self) -> int:
+        """The bytes that a problem may be sized for. A GPU that shares the host's memory leaves half to the host."""
+        if not self.gpu:
+            return self.host.memory
+        return self.gpu.usable_memory or self.gpu.memory or self.host.memory // 2
 
     @property
     def identity(self) -> str:

@@ -31,12 +31,25 @@ def _counters(gpu: Gpu) -> tuple[dict[str, Any], dict[str, str]]:
     def ecc(kind: int) -> Callable[[], Any]:
         return lambda: nvml.nvmlDeviceGetTotalEccErrors(card(), kind, nvml.NVML_VOLATILE_ECC)
 
+    def retired_pages() -> tuple[int, int, int, int]:
+        """What cards before Ampere have for remapped rows, in the same form."""
+        causes = (
+            nvml.NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS,
+            nvml.NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR,
+        )
+        corrected, uncorrected = (len(nvml.nvmlDeviceGetRetiredPages(card(), cause)) for cause in causes)
+        return corrected, uncorrected, nvml.nvmlDeviceGetRetiredPagesPendingStatus(card()), 0
+
+    spares: dict[str, Callable[[], Any]] = {"remapped rows": lambda: nvml.nvmlDeviceGetRemappedRows(card())}
+    if float(gpu.capability or "inf") < 8:
+        spares = {"retired pages": retired_pages}
     return read_all(
         {
             "card": lambda: nvml.nvmlDeviceGetMemoryInfo(cards.handle(gpu.uuid)).total,
             "uncorrected ECC errors": ecc(nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED),
             "corrected ECC errors": ecc(nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED),
-            "remapped rows": lambda: nvml.nvmlDeviceGetRemappedRows(card()),
+            **spares,
+            "recovery": lambda: cards.field_value(card(), nvml.NVML_FI_DEV_GET_GPU_RECOVERY_ACTION),
             "PCIe replays": lambda: nvml.nvmlDeviceGetPcieReplayCounter(card()),
             "NVLinks up": lambda: cards.nvlinks_up(card()),
             "vGPU licence": lambda: cards.is_licensed(card()),
@@ -59,7 +72,11 @@ def _judge_counter(name: str, before: Any, after: Any, minutes: float) -> Vital 
             return _vital(name, after - before > REPLAYS_PER_MINUTE_ALLOWED * max(minutes, 1), course, after - before)
         case "NVLinks up":
             return _vital(name, after < before, course, after)
-        case "remapped rows":
+        case "recovery":
+            return _vital(
+                name, after != 0, f"the driver asks for a reset or reboot (action {after})" if after else "none"
+            )
+        case "remapped rows" | "retired pages":
             rows_before, rows, pending, failed = sum(before[:2]), sum(after[:2]), after[2], after[3]
             trouble = ", remapping failed" if failed else ", one waits for a reset" if pending else ""
             return _vital(
@@ -98,11 +115,11 @@ class Examination:
 
     def finish(self, seconds: float) -> list[Vital]:
         after, unreadable = _counters(self._gpu)
-        if "card" in unreadable and "card" in self._before:
-            return [
-                _vital("card", True, f"it answered before the burn but not after it ({unreadable['card']})"),
-                self._xids(),
-            ]
+        # Any counter that has fallen silent counts: it may be the one that had something to tell.
+        for name in self._before:
+            if name in unreadable:
+                evidence = f"it answered before the burn but not after it ({name}: {unreadable[name]})"
+                return [_vital("card", True, evidence), self._xids()]
         vitals = [
             Vital(name=name, state="unknown", evidence=why) for name, why in (unreadable | self._unreadable).items()
         ]

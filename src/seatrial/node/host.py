@@ -57,6 +57,10 @@ def boot_id() -> str | None:
     return None
 
 
+def image() -> Image | None:
+    return Image.model_validate_json(os.environ["SEATRIAL_IMAGE"]) if "SEATRIAL_IMAGE" in os.environ else None
+
+
 def describe() -> Host:
     cores = tuple(sorted(os.sched_getaffinity(0)))
     info = _cpuinfo()
@@ -87,7 +91,7 @@ def describe() -> Host:
             for name, value in sorted(os.environ.items())
             if name.startswith(_STEERING) and not name.endswith(("_DIR", "_PATH", "_FILE"))
         },
-        image=Image.model_validate_json(os.environ["SEATRIAL_IMAGE"]) if "SEATRIAL_IMAGE" in os.environ else None,
+        image=image(),
         unknown=unknown,
         **values,
     )

@@ -38,12 +38,14 @@ def _site_launcher() -> Path:
 
 def use_site_library() -> None:
     """Make mpi4py load the host's MPI, where it would prefer the wheel's. MPI4PY_LIBMPI overrules this."""
+    if "MPI4PY_LIBMPI" in os.environ:  # a site that launches with srun may have no mpiexec
+        return
     program = _site_launcher().resolve()
     prefix = program.parents[1]
     folders = [prefix / "lib", prefix / "lib64", prefix / "lib" / (sysconfig.get_config_var("MULTIARCH") or "")]
     names = ["libmpi.so.40"] if _is_open_mpi(program) else ["libmpi.so.12", "libmpich.so.12"]
     libraries = [str(folder / name) for folder in folders for name in names if (folder / name).exists()]
-    os.environ.setdefault("MPI4PY_LIBMPI", os.pathsep.join(libraries or names))
+    os.environ["MPI4PY_LIBMPI"] = os.pathsep.join(libraries or names)
 
 
 def _is_open_mpi(program: Path) -> bool:

@@ -15,7 +15,13 @@ from seatrial.node import cards, host, software
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 _DRIVER = "Install NVIDIA's driver, 525 or newer (Debian: apt install nvidia-driver), until `nvidia-smi` lists the card"
 _KERNEL_LOG = "Read `dmesg | grep -i nvrm`; then reseat the card or reboot"
-_OLDEST_CARD = {12: (5, 0), 13: (7, 5)}
+_OLDEST_CARD = {12: (6, 0), 13: (7, 5)}
+"""By CUDA's version. The kernels need atomic additions in fp64."""
+_REMEDIES = {
+    nvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: "Reboot, so that the kernel module matches the updated library",
+    nvml.NVML_ERROR_NO_PERMISSION: "Join the group that owns /dev/nvidia0, often `video`",
+    nvml.NVML_ERROR_INSUFFICIENT_POWER: "Check its power cables",
+}
 
 
 def _cards_on_bus() -> list[str]:
@@ -29,9 +35,20 @@ def _cards_on_bus() -> list[str]:
     return found
 
 
+def _holder(pci: str) -> str | None:
+    """The kernel module that has taken a card."""
+    link = PCI_DEVICES / pci / "driver"
+    return link.resolve().name if link.is_symlink() else None
+
+
+def _in_our_docker() -> bool:
+    return (image := host.image()) is not None and image.runtime == "docker"
+
+
 def _withheld(pci: str) -> bool:
     """Whether a scheduler or container keeps this process from a card that the driver runs."""
-    if (PCI_DEVICES / pci / "driver").resolve().name != "nvidia":
+    # Our own container is given every card that works, so one that is missing there does not.
+    if _holder(pci) != "nvidia" or _in_our_docker():
         return False
     try:
         information = Path(f"/proc/driver/nvidia/gpus/{pci}/information").read_text()
@@ -42,14 +59,26 @@ def _withheld(pci: str) -> bool:
     return False
 
 
+def _unlisted(pci: str, cause: str, remedy: str) -> Obstacle:
+    if (holder := _holder(pci)) not in (None, "nvidia"):
+        cause = f"the kernel has given it to {holder}, not to NVIDIA's driver"
+        remedy = _DRIVER if holder == "nouveau" else "Measure it in its guest, and name the others in `devices`"
+    return Obstacle(device=f"gpu@{pci}", pci=pci, cause=f"on the PCI bus, but {cause}", remedy=remedy)
+
+
 def _software_obstacle(gpu: Gpu, packages: Mapping[str, str]) -> tuple[str, str] | None:
+    if gpu.virtualisation == "vgpu host":
+        return "it is set up to serve vGPUs, so CUDA cannot use it here", "Measure inside a guest"
     driver = min(int((gpu.cuda or "13").split(".")[0]), 13)
     if driver < 12:
         return f"driver {gpu.driver} supports only CUDA {gpu.cuda}", _DRIVER
     capability = tuple(map(int, (gpu.capability or "99.0").split(".")))
     usable = [cuda for cuda, oldest in _OLDEST_CARD.items() if cuda <= driver and capability >= oldest]
     if not usable:
-        return f"compute capability {gpu.capability} is too old for CUDA 12", "Leave it out with `devices`"
+        return (
+            f"compute capability {gpu.capability} is older than 6.0, the oldest supported",
+            "Leave it out with `devices`",
+        )
     if "cupy" in packages or any(f"cupy-cuda{cuda}x" in packages for cuda in usable):
         return None
     cuda = max(usable)
@@ -75,11 +104,12 @@ def _narrow(gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[Obstacle]]:
 
 
 def _within_slot(card: Gpu) -> Gpu:
-    """NVML gives the card's own width even in a narrower slot. A guest's ports are virtual, and say nothing."""
+    """NVML may give the chip's width for a narrower card or slot. A guest's ports are virtual, and say nothing."""
     with suppress(OSError, ValueError):
-        slot = int(((PCI_DEVICES / str(card.pci)).resolve().parent / "max_link_width").read_text())
-        if card.virtualisation == "bare metal" and card.pcie_width and 0 < slot < card.pcie_width:
-            return card.model_copy(update={"pcie_width": slot})
+        own = (PCI_DEVICES / str(card.pci)).resolve()
+        width = min(int((end / "max_link_width").read_text()) for end in (own, own.parent))
+        if card.virtualisation == "bare metal" and card.pcie_width and 0 < width < card.pcie_width:
+            return card.model_copy(update={"pcie_width": width})
     return card
 
 
@@ -92,21 +122,16 @@ def _ask_driver() -> tuple[list[Gpu], list[Obstacle]]:
             card = _within_slot(cards.describe(index))
             parts = list(cards.slices(card)) if card.mig else [card]
         except nvml.NVMLError as error:
-            obstacles.append(Obstacle(device=name, cause=f"the driver cannot reach it: {error}", remedy=_KERNEL_LOG))
+            remedy = _REMEDIES.get(error.value, _KERNEL_LOG)
+            obstacles.append(Obstacle(device=name, cause=f"the driver cannot reach it: {error}", remedy=remedy))
             continue
         if not parts:
             remedy = f"Create a slice (`nvidia-smi mig -i {index} -cgi PROFILE -C`) or turn MIG off"
+            if _in_our_docker():
+                remedy += ". Docker may hide the slices: try `--runtime apptainer` or `native`"
             obstacles.append(Obstacle(device=name, pci=card.pci, cause="MIG is on but has no slice", remedy=remedy))
         gpus += parts
     return gpus, obstacles
-
-
-def _without_driver(error: nvml.NVMLError) -> list[Obstacle]:
-    cause = f"on the PCI bus, but the driver does not answer: {error}"
-    remedy = _DRIVER
-    if isinstance(error, nvml.NVMLError_LibRmVersionMismatch):
-        remedy = "Reboot, so that the kernel module matches the updated library"
-    return [Obstacle(device=f"gpu@{pci}", pci=pci, cause=cause, remedy=remedy) for pci in _cards_on_bus()]
 
 
 def find_gpus(packages: Mapping[str, str]) -> tuple[list[Gpu], list[Obstacle]]:
@@ -114,12 +139,12 @@ def find_gpus(packages: Mapping[str, str]) -> tuple[list[Gpu], list[Obstacle]]:
         cards.start()
         present, obstacles = _ask_driver()
     except nvml.NVMLError as error:
-        return [], _without_driver(error)
+        cause, remedy = f"the driver does not answer: {error}", _REMEDIES.get(error.value, _DRIVER)
+        return [], [_unlisted(pci, cause, remedy) for pci in _cards_on_bus()]
     known = {each.pci for each in present} | {each.pci for each in obstacles}
     if None not in known:  # else a card of unknown address would be counted twice
-        cause = "on the PCI bus, but the driver does not list it"
         obstacles += [
-            Obstacle(device=f"gpu@{pci}", pci=pci, cause=cause, remedy=_KERNEL_LOG)
+            _unlisted(pci, "the driver does not list it", _KERNEL_LOG)
             for pci in _cards_on_bus()
             if pci not in known and not _withheld(pci)
         ]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,21 +25,34 @@ _HWMON = Path("/sys/class/hwmon")
 Sensors = Callable[[], dict[str, float]]
 
 
-def _power(card: Any) -> float:
-    # The plain call averages over a second on recent cards, which would blur pulses.
-    instant = nvml.nvmlDeviceGetFieldValues(card, [nvml.NVML_FI_DEV_POWER_INSTANT])[0]
-    milliwatts = instant.value.uiVal if instant.nvmlReturn == nvml.NVML_SUCCESS else nvml.nvmlDeviceGetPowerUsage(card)
-    return float(milliwatts) / 1000
+def _either(read: Callable[[], int], older: Callable[[], int]) -> int:
+    """Old drivers lack the newer calls, and NVIDIA means to remove some of the older ones."""
+    try:
+        return read()
+    except nvml.NVMLError:
+        return older()
 
 
 def _of_card(gpu: Gpu) -> Sensors:
     card = cards.handle(gpu.card_uuid)
+
+    def watts() -> float:
+        # The plain call averages over a second on recent cards, which would blur pulses.
+        instant = partial(cards.field_value, card, nvml.NVML_FI_DEV_POWER_INSTANT)
+        return _either(instant, lambda: nvml.nvmlDeviceGetPowerUsage(card)) / 1000
+
     readers: dict[str, Callable[[], Any]] = {
-        "power": lambda: _power(card),
+        "power": watts,
         "energy": lambda: nvml.nvmlDeviceGetTotalEnergyConsumption(card) / 1000,
-        "temperature": lambda: nvml.nvmlDeviceGetTemperature(card, nvml.NVML_TEMPERATURE_GPU),
+        "temperature": lambda: _either(
+            lambda: nvml.nvmlDeviceGetTemperatureV(card, nvml.NVML_TEMPERATURE_GPU),
+            lambda: nvml.nvmlDeviceGetTemperature(card, nvml.NVML_TEMPERATURE_GPU),
+        ),
         "clock": lambda: nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_SM),
-        "throttle": lambda: nvml.nvmlDeviceGetCurrentClocksThrottleReasons(card),
+        "throttle": lambda: _either(
+            lambda: nvml.nvmlDeviceGetCurrentClocksEventReasons(card),
+            lambda: nvml.nvmlDeviceGetCurrentClocksThrottleReasons(card),
+        ),
         "pcie_generation": lambda: nvml.nvmlDeviceGetCurrPcieLinkGeneration(card),
         "pcie_width": lambda: nvml.nvmlDeviceGetCurrPcieLinkWidth(card),
     }

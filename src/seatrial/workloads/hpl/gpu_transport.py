@@ -45,7 +45,11 @@ class DirectLink(Link):
     def _carry(self, array: Array, source: int, target: int | None) -> None:
         _settle()  # MPI knows nothing of streams.
         for piece in pieces(array, LARGEST_MESSAGE):
-            self._pass(MPI.buffer.fromaddress(piece.data.ptr, piece.nbytes), source, target)
+            memory = MPI.buffer.fromaddress(piece.data.ptr, piece.nbytes)
+            if target is None:  # Open MPI takes device memory in blocking collectives only.
+                self.comm.Bcast([memory, MPI.BYTE], source)
+            else:
+                self._pass(memory, source, target)
 
 
 class NcclLink(Link):
@@ -56,7 +60,9 @@ class NcclLink(Link):
 
         super().__init__(comm, idle)
         self._bytes = nccl.NCCL_UINT8
-        self._nccl = nccl.NcclCommunicator(comm.size, comm.bcast(nccl.get_unique_id()), comm.rank)
+        # Making an id also starts a server for the ranks to meet at, so only one rank does.
+        meeting = comm.bcast(None if comm.rank else nccl.get_unique_id())
+        self._nccl = nccl.NcclCommunicator(comm.size, meeting, comm.rank)
 
     def _carry(self, array: Array, source: int, target: int | None) -> None:
         # An NCCL kernel that waits takes multiprocessors from the update, so the waiting is left to MPI.

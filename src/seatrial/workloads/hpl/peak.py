@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from seatrial.model.job import Seat
 from seatrial.model.system import Gpu
 
-_PER_CUDA_CORE = {"7.0": 1, "7.5": 1 / 16, "8.0": 2, "8.6": 1 / 32, "8.9": 1 / 32, "9.0": 2, "10.0": 1, "12.0": 1 / 32}
+_PER_CUDA_CORE = {
+    **dict.fromkeys(("8.0", "9.0"), 2.0),
+    **dict.fromkeys(("6.0", "7.0", "10.0"), 1.0),
+    **dict.fromkeys(("6.1", "7.5"), 1 / 16),
+    **dict.fromkeys(("8.6", "8.9", "10.3", "12.0", "12.1"), 1 / 32),
+}
 """Operations in a cycle by compute capability, on tensor cores where they do fp64."""
 
 _CUT_DOWN = re.compile(r"\b(H20|H800|CMP)\b")
