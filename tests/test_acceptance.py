@@ -138,8 +138,9 @@ def test_ctrl_c_keeps_a_wrong_result_and_the_live_view_shows_each_card(lab):
     assert any(each["name"] == "rate" and each["participant"] == 0 for each in record["telemetry"])
 
 
-def test_burn_takes_gpu_burns_habits_and_burns_the_cpu_where_there_is_no_gpu(lab):
-    outcome = lab.json("burn", "-d", "-m", "64", "1")
+def test_burn_takes_gpu_burns_habits_and_burns_the_cpu_only_when_asked(lab):
+    assert "`seatrial burn --cpu`" in lab.seatrial("burn", "1", code=3)
+    outcome = lab.json("burn", "-d", "-m", "64", "1", "--cpu")
     assert (outcome["verdict"], outcome["measured"]) == ("pass", 1)
     (record,) = lab.records()
     assert [record["options"][name] for name in ("duration", "precision", "memory")] == [1, "fp64", f"{64 * 2**20} B"]

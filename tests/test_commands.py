@@ -26,6 +26,24 @@ def test_doctor_tries_real_work_and_stores_nothing(lab):
     assert not lab.results.exists()
 
 
+def test_doctor_holds_the_cards_against_the_order_before_anything_is_burnt(lab):
+    lab.configure({"toy": None}, nodes={"gpu05": {"expect": {"gpus": 4, "model": "H100", "nvlinks": 18}}})
+    checks = lab.json("doctor", code=3)["checks"]
+    assert any(check["subject"] == "gpu05" and "this machine" in check["detail"] for check in checks)
+    assert [check["detail"] for check in checks if not check["ok"]] == [
+        "expect: 0 usable GPUs, expected 4",
+        "expect: there is no usable GPU whose model, nvlinks could be read",
+    ]
+
+
+def test_report_publishes_nothing_for_a_campaign_that_never_ran(lab):
+    lab.configure({"toy": None})
+    lab.seatrial("run")
+    lab.configure({"toy": None}, campaign="other")
+    assert "results/trial/latest/report.html" in lab.seatrial("report", code=2)
+    assert not (lab.results / "other").exists()
+
+
 def test_list_shows_built_in_and_installed_workloads(lab):
     listed = lab.json("list")
     assert {"nbody", "burn", "toy"} <= {workload["name"] for workload in listed["workloads"]}
@@ -42,6 +60,8 @@ def test_list_shows_built_in_and_installed_workloads(lab):
         (["measure", "nbody", "--device", "cuda"], "'cuda' is not a device"),
         (["run", "missing.yaml"], "missing.yaml: No such file"),
         (["run", "--nodes", "elsewhere"], "has no node 'elsewhere'"),
+        (["run", "cpu-v-gpu"], "Did you mean 'cpu-vs-gpu'?"),
+        (["doctor", "nbody"], "--only nbody"),
         (["report"], "holds no results"),
         (["init", "aceptance"], "Did you mean 'acceptance'?"),
     ],

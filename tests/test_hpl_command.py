@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -155,3 +156,14 @@ def test_tune_writes_the_fastest_shape_and_never_replaces_a_file(lab):
     assert [run["nb"] for run in tuned["runs"]] == [128, 192]
     assert dat.read(lab.folder / "HPL.dat").problems() == [(500, fastest["nb"], 1, 1)]
     assert "exists" in lab.seatrial("hpl", "--tune", code=2)
+
+
+def test_tune_starts_from_a_sites_file_and_leaves_it_as_it_was(lab):
+    own = dat.Dat((400, 10**7), (2, 96), ((1, 1), (8, 16)), mapping="column", threshold=8, output="site.out")
+    (lab.folder / "HPL.dat").write_text(dat.write(own))
+    tuned = lab.json("hpl", "HPL.dat", "--tune", "--n", 400, "--q", 1, "--p", 1)
+    assert [run["nb"] for run in tuned["runs"]] == [96, 128]
+    assert dat.read(lab.folder / "HPL.dat") == own
+    best = max(tuned["runs"], key=lambda run: run["gflops"])
+    assert dat.read(lab.folder / "HPL.tuned.dat") == replace(own, ns=(400,), nbs=(best["nb"],), grids=((1, 1),))
+    assert "HPL.tuned.dat exists" in lab.seatrial("hpl", "HPL.dat", "--tune", code=2)

@@ -51,14 +51,20 @@ def of_aliases(plans: Iterable[Plan]) -> Iterator[Finding]:
 def of_probe(plan: Plan, expect: Expect) -> Iterator[Finding]:
     for gap in plan.gaps:
         yield Finding(plan.node, gap.device, "untested", "incomplete", f"{gap.cause}. {gap.remedy}")
+    yield from against_order(plan, expect)
+
+
+def against_order(plan: Plan, expect: Expect) -> Iterator[Finding]:
     if plan.system is None:
         return
     if expect.gpus is not None:
         yield Finding(plan.node, "", "expect", *_count(expect.gpus, plan.system))
     measured = {device.name for device in plan.devices}
-    for field, expected in expect.model_dump(exclude={"gpus"}, exclude_none=True).items():
-        if not plan.system.gpus:
-            yield Finding(plan.node, "", "expect", "incomplete", f"there is no usable GPU whose {field} could be read")
+    ordered = expect.model_dump(exclude={"gpus"}, exclude_none=True)
+    if ordered and not plan.system.gpus:
+        evidence = f"there is no usable GPU whose {', '.join(ordered)} could be read"
+        yield Finding(plan.node, "", "expect", "incomplete", evidence)
+    for field, expected in ordered.items():
         for gpu in plan.system.gpus:
             verdict, evidence = _card(gpu, field, expected)
             if verdict != "pass" or gpu.name in measured:  # a card is never passed on its description alone

@@ -2,10 +2,12 @@
 
 import json
 import sys
+from typing import Annotated
 
 import typer
 
 from seatrial.cli import bundle, burn, campaigns, compare, doctor, hpl, measure, setup, transfer, waive
+from seatrial.pipeline.caches import keep_caches_writable
 from seatrial.pipeline.streams import forgive_lost_readers
 
 _INTERRUPTED = 130
@@ -33,6 +35,21 @@ app.command()(transfer.export)
 app.command()(setup.init)
 app.command("list")(setup.list_workloads)
 app.command()(doctor.doctor)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("seatrial", version("seatrial"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    keep_caches_writable()
 
 
 def main() -> None:

@@ -8,6 +8,8 @@ import typer
 from seatrial.cli.campaigns import carry_out
 from seatrial.cli.common import RESULTS, Json, Results, given, leave, print_json
 
+_NO_GPU = "This machine has no NVIDIA GPU. `seatrial burn --cpu` burns its CPU."
+
 
 def _list_gpus(as_json: bool) -> None:
     from seatrial.pipeline.single import probe_here
@@ -21,7 +23,7 @@ def _list_gpus(as_json: bool) -> None:
     for each in system.obstacles:
         print(f"{each.device}: {each.cause}. {each.remedy}", file=sys.stderr)
     if not system.gpus and not system.obstacles:
-        print("This machine has no NVIDIA GPU. `seatrial burn` would burn its CPU.", file=sys.stderr)
+        print(_NO_GPU, file=sys.stderr)
     leave(3 if system.obstacles else 0)
 
 
@@ -34,9 +36,10 @@ def burn(
         str | None, typer.Option("--memory", "-m", help="A share of free memory (90%), an amount (4GiB), or MiB.")
     ] = None,
     devices: Annotated[
-        list[str] | None, typer.Option("--device", "-i", help="Burn only these: a number from -l, a UUID, or cpu.")
+        list[str] | None,
+        typer.Option("--device", "-i", metavar="D,..", help="Burn only these: a number from -l, a UUID, or cpu."),
     ] = None,
-    cpu: Annotated[bool, typer.Option("--cpu", help="Burn the CPU beside the GPUs.")] = False,
+    cpu: Annotated[bool, typer.Option("--cpu", help="Burn the CPU, beside any GPUs.")] = False,
     pattern: Annotated[str | None, typer.Option(help="steady (the default), ramp or pulse.")] = None,
     period: Annotated[str | None, typer.Option(help="The length of a pulse and its pause.")] = None,
     wait: Annotated[str | None, typer.Option(help="How long to wait for a busy card. By default 2m.")] = None,
@@ -66,7 +69,10 @@ def burn(
     chosen = [f"gpu:{word}" if word[0].isdecimal() else word for word in split_names(devices)]
     if not chosen:
         system = probe_here()
-        chosen = ["gpu" if system.gpus or system.obstacles else "cpu"]
+        if system.gpus or system.obstacles or not cpu:  # a machine whose cards are all missing must not pass
+            chosen = ["gpu"]
+        if not (system.gpus or system.obstacles or cpu):
+            print(_NO_GPU, file=sys.stderr)
     if cpu or "cpu" in chosen:
         chosen, options = [*chosen, "cpu"], options | {"cpu": True}
     config = given(campaign="burn", devices=chosen, workloads={"burn": options}, wait=wait)

@@ -9,7 +9,22 @@ import typer
 from seatrial.cli.common import RESULTS, Condition, ConfigFile, Json, Results, given, leave, print_json
 
 if TYPE_CHECKING:
+    from seatrial.campaign.load import Campaign
     from seatrial.pipeline.request import Request
+
+
+def campaign_of(config: Path | None, only: tuple[str, ...] = (), **overrides: object) -> "Campaign":
+    """A bare name that is neither a file nor a preset was most likely meant as a preset, or as a workload."""
+    from seatrial import workloads
+    from seatrial.campaign.load import PRESETS
+    from seatrial.model.base import InputError, suggest
+    from seatrial.pipeline.request import find_campaign
+
+    presets = [path.stem for path in PRESETS.glob("*.yaml")]
+    if config and (name := config.stem) == str(config) and name not in presets and not config.exists():
+        hint = f"For the workload, use `seatrial run --only {name}`." if name in workloads.names() else None
+        raise InputError(f"There is no config file or preset '{name}'. {hint or suggest(name, presets)}")
+    return find_campaign(config, only, given(**overrides))
 
 
 def carry_out(request: "Request", as_json: bool) -> NoReturn:
@@ -80,9 +95,9 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a campaign: measure what is missing, judge it all, publish tables and a report."""
-    from seatrial.pipeline.request import Request, find_campaign, split_names
+    from seatrial.pipeline.request import Request, split_names
 
-    campaign = find_campaign(config, split_names(only), given(condition=condition, runtime=runtime))
+    campaign = campaign_of(config, split_names(only), condition=condition, runtime=runtime)
     request = Request(campaign, results, split_names(only), split_names(nodes), again)
     (_preview if dry_run else carry_out)(request, as_json)
 
@@ -91,10 +106,17 @@ def report(
     config: ConfigFile = None, condition: Condition = None, results: Results = RESULTS, as_json: Json = False
 ) -> None:
     """Judge stored results again, after a change of limits or labels. Nothing is measured."""
+    from seatrial.analysis.published import latest_in
+    from seatrial.campaign.store import last_probe
     from seatrial.model.base import InputError
-    from seatrial.pipeline.request import Request, find_campaign
+    from seatrial.pipeline.request import Request
 
-    campaign = find_campaign(config, (), given(condition=condition))
+    campaign = campaign_of(config, condition=condition)
     if not (results / "store").is_dir():
         raise InputError(f"{results} holds no results. Use `seatrial run`, or name their folder with --results.")
+    name = campaign.config.campaign
+    if not (results / name).is_dir() and not any(last_probe(results, name, node) for node in campaign.nodes):
+        pages = "".join(f"\n  {results / each.parent.name / 'latest' / 'report.html'}" for each in latest_in(results))
+        others = pages and f" These reports are there:{pages}"
+        raise InputError(f"The campaign '{name}' has not run in {results}. Name the config of one that has.{others}")
     carry_out(Request(campaign, results, measure=False), as_json)

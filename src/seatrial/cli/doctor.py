@@ -2,17 +2,17 @@
 
 import sys
 
+from seatrial.cli.campaigns import campaign_of
 from seatrial.cli.common import RESULTS, ConfigFile, Json, Results, leave, print_json
 
 
 def doctor(config: ConfigFile = None, results: Results = RESULTS, as_json: Json = False) -> None:
     """Say what works here, by trying it, and how to mend the rest."""
     from seatrial.pipeline.diagnosis import diagnose
-    from seatrial.pipeline.request import find_campaign
     from seatrial.report.terminal import console, text
 
     screen, checks = console(stderr=as_json), []
-    for check in diagnose(find_campaign(config, (), {}), results, lambda words: print(words, file=sys.stderr)):
+    for check in diagnose(campaign_of(config), results, lambda words: print(words, file=sys.stderr)):
         checks.append(check)
         mark = text("ok     ", like="pass") if check.ok else text("PROBLEM", like="fail")
         screen.print(mark, text(f"{check.subject}: {check.detail}"), soft_wrap=True)

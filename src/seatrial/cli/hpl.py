@@ -10,7 +10,7 @@ from seatrial.cli.common import RESULTS, Json, Results, given, leave
 
 def hpl(
     dat: Annotated[
-        Path | None, typer.Argument(metavar="[HPL.dat]", help="The problems to run. With --tune, the file to write.")
+        Path | None, typer.Argument(metavar="[HPL.dat]", help="The problems to run, or to start tuning from.")
     ] = None,
     n: Annotated[str | None, typer.Option("--n", help="The order of the matrix. By default from free memory.")] = None,
     nb: Annotated[str | None, typer.Option(help="The block size.")] = None,
@@ -19,7 +19,8 @@ def hpl(
     memory: Annotated[str | None, typer.Option(help="How much free memory to fill, such as 80% or 4GiB.")] = None,
     mode: Annotated[str | None, typer.Option(help="fp64 (the default), or mxp for HPL-MxP.")] = None,
     devices: Annotated[
-        list[str] | None, typer.Option("--device", help="GPUs by number or UUID, or cpu. By default every GPU.")
+        list[str] | None,
+        typer.Option("--device", metavar="D,..", help="GPUs by number or UUID, or cpu. By default every GPU."),
     ] = None,
     cpu_share: Annotated[
         str | None, typer.Option(help="The share of a GPU's update that its cores do. By default from measured rates.")
@@ -50,7 +51,7 @@ def hpl(
         raise InputError("--tune has to measure, so it cannot be a dry run. Give one of them.")
     with open_venue(options, devices, budget, results) as venue:
         if tune:
-            code = hpl_tune.tune(venue, options, dat or Path("HPL.dat"), as_json)
+            code = hpl_tune.tune(venue, options, dat, as_json)
         elif dry_run:
             code = hpl_run.list_problems(venue, options, as_json)
         else:

@@ -1,6 +1,7 @@
 """Finds out whether a campaign can run, by setting up each node and giving each device a tiny real job."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from seatrial.analysis.expectations import against_order
 from seatrial.campaign import load
 from seatrial.campaign.fleet import Fleet
 from seatrial.campaign.load import Campaign
@@ -17,12 +19,13 @@ from seatrial.model.base import InputError
 from seatrial.model.system import System
 from seatrial.model.units import show_bytes
 from seatrial.pipeline.attempts import stop_on_signals
+from seatrial.pipeline.caches import can_make, nearest_existing
 
 _TRIALS = {"nbody": ({"bodies": 1024}, "compiles and runs kernels"), "hpl": ({"n": 256}, "runs BLAS under MPI")}
 _LONGEST_QUEUE = 120
 _REMEDIES = {
-    "local": "If a library is missing or broken, mend the environment with `rm -r .venv && make install`",
-    "ssh": "`ssh HOST true` must work with no prompt, so log in once to accept the host's key",
+    "local": f"If a library is missing or broken, make the environment {sys.prefix} afresh (`make install`, or pip)",
+    "ssh": "`ssh HOST true` must work with no prompt. To accept a new host's key, log in once",
     "slurm": "`sinfo -N -l` and `squeue --me` say more",
 }
 
@@ -36,8 +39,8 @@ class Diagnosis:
 
 
 def _results(results: Path) -> Diagnosis:
-    nearest = next(folder for folder in (results.absolute(), *results.absolute().parents) if folder.exists())
-    if nearest.is_dir() and os.access(nearest, os.W_OK):
+    nearest = nearest_existing(results)
+    if can_make(results):
         space = os.statvfs(nearest)
         return Diagnosis(
             "results", True, f"{results} is writable, with {show_bytes(space.f_bavail * space.f_frsize)} free"
@@ -45,15 +48,15 @@ def _results(results: Path) -> Diagnosis:
     return Diagnosis("results", False, f"cannot write in {nearest}", "Choose another folder with --results")
 
 
-def _description(node: str, system: System) -> Iterator[Diagnosis]:
+def _description(node: str, system: System, is_local: bool) -> Iterator[Diagnosis]:
     host = system.host
+    where = "this machine" if is_local else f"the host {host.hostname}"
     inside = f", in {host.image.runtime}" if host.image else ""
-    yield Diagnosis(node, True, f"{host.cpu}, {len(host.cores)} cores, {show_bytes(host.memory)}, {host.os}{inside}")
+    parts = f"{host.cpu}, {len(host.cores)} cores, {show_bytes(host.memory)}, {host.os}"
+    yield Diagnosis(node, True, f"{where}: {parts}{inside}")
     for gpu in system.gpus:
         attached = gpu.virtualisation or "attachment unknown"
         yield Diagnosis(f"{node} {gpu.name}", True, f"{gpu.model}, driver {gpu.driver}, CUDA {gpu.cuda}, {attached}")
-    if not system.gpus and not system.obstacles:
-        yield Diagnosis(f"{node} gpu", True, "there is no NVIDIA GPU to measure")
 
 
 def _node(campaign: Campaign, tiny: Campaign, fleet: Fleet, node: str, logs: Path) -> Iterator[Diagnosis]:
@@ -67,9 +70,15 @@ def _node(campaign: Campaign, tiny: Campaign, fleet: Fleet, node: str, logs: Pat
     try:
         fleet.equip(node)
         system = fleet.probe(node, [*campaign.workloads, *_TRIALS])
-        yield from _description(node, system)
-        for gap in plan_node(campaign, node, system).gaps:
-            yield Diagnosis(f"{node} {gap.device}", False, gap.cause, gap.remedy)
+        yield from _description(node, system, settings.via == "local")
+        plan = plan_node(campaign, node, system)
+        for gap in plan.gaps:
+            yield Diagnosis(f"{node} {gap.device}".strip(), False, gap.cause, gap.remedy)
+        if not (system.gpus or system.obstacles or plan.gaps):
+            yield Diagnosis(f"{node} gpu", True, "there is no NVIDIA GPU to measure")
+        for each in against_order(plan, settings.expect):
+            if each.verdict != "pass":
+                yield Diagnosis(f"{node} {each.device}".strip(), False, f"expect: {each.evidence}")
     except (Unreachable, InputError) as error:
         yield Diagnosis(node, False, str(error), remedy if isinstance(error, Unreachable) else None)
         return
