@@ -139,7 +139,7 @@ def test_a_wrong_result_outlives_the_killing_of_its_run(lab):
     lab.configure({"smoulder": {"duration": "0.1s"}})
     lab.order({"cpu": "flip then dawdle"})
     run = lab.start("run")
-    eventually(lambda: list(lab.results.glob("pending/*.json")))
+    eventually(lambda: any("flipped" in path.read_text() for path in lab.results.glob("pending/*.json")))
     assert lab.json("waive") == []  # it is still its run's to store
     run.kill()
     run.communicate()

@@ -12,6 +12,7 @@ from seatrial.analysis.judge import Judgement
 from seatrial.analysis.published import MANIFEST as MANIFEST
 from seatrial.analysis.published import numbered
 from seatrial.campaign.config import Config
+from seatrial.campaign.store import sync
 from seatrial.model.key import digest
 from seatrial.node.software import source_digest
 
@@ -46,12 +47,17 @@ def identify(judgement: Judgement) -> str:
     )
 
 
+def _checksums(version: Path) -> dict[str, str]:
+    files = (file for file in sorted(version.iterdir()) if not file.name.startswith(".") and file.is_file())
+    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+
+
 def find(campaign: Path, identity: str) -> Path | None:
-    """The version with this identity, unless some of it has been lost."""
+    """The version with this identity, unless some of it has been lost or changed."""
     for _, folder in sorted(numbered(campaign).items(), reverse=True):
-        with suppress(OSError, ValueError, KeyError):
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             manifest = json.loads((folder / MANIFEST).read_bytes())
-            if manifest["identity"] == identity and all((folder / name).exists() for name in manifest["files"]):
+            if manifest["identity"] == identity and manifest["files"].items() <= _checksums(folder).items():
                 return folder
     return None
 
@@ -71,13 +77,11 @@ def publish(campaign: Path, draft: Path, judgement: Judgement, identity: str) ->
         "seatrial": version("seatrial"),
         "config": config.model_dump(mode="json", exclude_defaults=True),
         "attempts": _attempts(judgement),
-        "files": {
-            file.name: hashlib.sha256(file.read_bytes()).hexdigest()
-            for file in sorted(draft.iterdir())
-            if not file.name.startswith(".")
-        },
+        "files": _checksums(draft),
     }
     (draft / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
+    for path in (*draft.iterdir(), draft):
+        sync(path)
     campaign.mkdir(exist_ok=True)
     return draft.rename(campaign / f"v{1 + max(numbered(campaign), default=0):04}")
 

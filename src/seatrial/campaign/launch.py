@@ -12,16 +12,18 @@ from pydantic import ValidationError
 
 from seatrial import workloads
 from seatrial.campaign.merge import merge
-from seatrial.campaign.processes import Process, Processes, Unreachable, hang_up, last_words, tell
+from seatrial.campaign.processes import Process, Processes, Unreachable, last_words, silence
 from seatrial.campaign.runtimes import Runner
-from seatrial.model.job import Job
+from seatrial.model.base import date_of
+from seatrial.model.job import Job, Seat
 from seatrial.model.messages import Assignment, Lane, Message, Point
 from seatrial.model.outcome import Check
 from seatrial.model.record import Participant, Record
 from seatrial.model.system import System
+from seatrial.node.account import INTERRUPTED
 
-_OVERTIME = 240
-"""How long past the node's own limits the controller waits for it."""
+_PATIENCE = 4
+"""A node speaks every second. It is given up after this many times what a connection may be silent for."""
 _HEARTBEAT = 1
 NO_RECORD = "the node gave no record"
 
@@ -32,7 +34,8 @@ def probe(processes: Processes, runner: Runner, names: Iterable[str], log: Path 
     gpu = bool(runner.image and runner.image.flavour != "cpu")
     try:
         answer = processes.ask(runner.command(("probe", *names), gpu), log=log)
-        return System.model_validate_json(answer[answer.find('{"probed_at"') :])  # after whatever a login prints
+        system = System.model_validate_json(answer[answer.find('{"probed_at"') :])  # after whatever a login prints
+        return system.model_copy(update={"probed_at": datetime.now(UTC)})
     except (Unreachable, ValidationError) as error:
         raise Unreachable(f"the probe failed: {error}") from None
 
@@ -52,7 +55,7 @@ class _Conductor:
         for node in nodes:
             if (node, point) not in self._told:
                 self._told.add((node, point))
-                tell(self._nodes[node], Message(point=point, proxies=self._proxies).model_dump_json())
+                self._nodes[node].tell(Message(point=point, proxies=self._proxies).model_dump_json())
 
     @property
     def has_started(self) -> bool:
@@ -70,34 +73,46 @@ class _Conductor:
 
 
 def _listen(node: str, process: Process, inbox: "queue.SimpleQueue[tuple[str, Message | None]]") -> None:
-    for line in process.stdout or ():
-        with suppress(ValidationError):  # a login's greeting, or a line cut short by the node's death
-            inbox.put((node, Message.model_validate_json(line[line.find(b"{") :])))
+    """Up to its record, which must not wait for a process that cannot end."""
+    with suppress(OSError, ValueError):  # its output was closed from this end
+        for line in process.lines():
+            process.allow(_PATIENCE * silence())
+            with suppress(ValidationError):  # a heartbeat, a login's greeting, or a line cut short by the node's death
+                inbox.put((node, message := Message.model_validate_json(line[line.find(b"{") :])))
+                if message.record:
+                    break
     inbox.put((node, None))
 
 
-def unfinished(job: Job, started: datetime, reason: str, lanes: Sequence[Lane]) -> Record:
-    """The record of a job that gave none. A wrong result that it had reported still counts."""
-    wrong = {(lane.node, lane.device): lane.wrong for lane in lanes if lane.wrong}
+def unfinished(job: Job, started: datetime, reason: str, lanes: Sequence[Lane] = ()) -> Record:
+    """The record of a job that gave none. A fault that it had reported still counts."""
+    heard = {(lane.node, lane.device): lane for lane in lanes}
+
+    def outcome(seat: Seat) -> dict[str, object]:
+        lane = heard.get((seat.device.node, seat.device.name))
+        if lane and lane.wrong:
+            why, check = f"wrong result: {lane.wrong}; then {reason}", Check(passed=False, detail=lane.wrong)
+            return {"status": "failed", "reason": why, "fault": True, "check": check}
+        if lane and lane.broke:
+            return {"status": "error", "reason": f"{lane.broke}; then {reason}", "fault": True}
+        return {"status": "error", "reason": reason}
+
+    return Record.of(job, started, [Participant.at(rank, seat, **outcome(seat)) for rank, seat in enumerate(job.seats)])
+
+
+def _received(job: Job, record: Record, was_hung_up: bool) -> Record:
+    """A node's record by the controller's clock, which is the one that judges its age. A new node's is often wrong."""
+    cause = "stopped on the node: by a signal, as when a scheduler ends a job, or by a silent connection"
     participants = [
-        Participant.at(
-            rank,
-            seat,
-            status="failed",
-            reason=f"wrong result: {evidence}; then {reason}",
-            fault=True,
-            check=Check(passed=False, detail=evidence),
-        )
-        if (evidence := wrong.get((seat.device.node, seat.device.name)))
-        else Participant.at(rank, seat, status="error", reason=reason)
-        for rank, seat in enumerate(job.seats)
+        each.model_copy(update={"reason": cause}) if each.reason == INTERRUPTED and not was_hung_up else each
+        for each in record.participants
     ]
-    return Record.of(job, started, participants)
+    started = datetime.now(UTC) - (record.finished_at - record.started_at)
+    return Record.of(job, started, participants, record.metrics, record.telemetry)
 
 
 def measure(processes: Processes, runners: Mapping[str, Runner], job: Job, log: Path, show: Show) -> Record:
-    started, nodes = datetime.now(UTC), job.nodes
-    patience = (len(nodes) + 1) * job.wait + job.timeout + _OVERTIME
+    began, nodes = time.monotonic(), job.nodes
     inbox: queue.SimpleQueue[tuple[str, Message | None]] = queue.SimpleQueue()
     records: dict[str, Record] = {}
     lanes: dict[str, Sequence[Lane]] = dict.fromkeys(nodes, ())
@@ -110,16 +125,16 @@ def measure(processes: Processes, runners: Mapping[str, Runner], job: Job, log: 
             )
             gpu = any(job.seats[rank].device.gpu for rank in job.ranks_on(node))
             command = runners[node].command(["measure"], gpu)
-            running[node] = stack.enter_context(processes.start(command, errors[node], patience))
+            running[node] = stack.enter_context(processes.start(command, errors[node], _PATIENCE * silence()))
             threading.Thread(target=_listen, args=(node, running[node], inbox), daemon=True).start()
         for node, process in running.items():
-            tell(process, Assignment(job=job, node=node, silence=runners[node].route.silence).model_dump_json())
+            process.tell(Assignment(job=job, node=node, silence=runners[node].route.silence).model_dump_json())
         conductor, waiting, beaten, first_out = _Conductor(running), set(nodes), time.monotonic(), None
         while waiting:
             if time.monotonic() > beaten + _HEARTBEAT:
                 beaten = time.monotonic()
                 for node in (node for node in waiting if runners[node].route.silence):
-                    tell(running[node], "")
+                    running[node].tell("")
             try:
                 node, message = inbox.get(timeout=_HEARTBEAT)
             except queue.Empty:
@@ -127,10 +142,9 @@ def measure(processes: Processes, runners: Mapping[str, Runner], job: Job, log: 
             if message is None:
                 waiting.remove(node)
                 if node not in records:
-                    reason = f"{NO_RECORD}: {last_words(errors[node], running[node].wait())}"
-                    records[node] = unfinished(
-                        job, started, "interrupted" if processes.stopping else reason, lanes[node]
-                    )
+                    cause = f"{NO_RECORD}: {last_words(errors[node], running[node].end())}"
+                    reason = INTERRUPTED if processes.stopping else cause
+                    records[node] = unfinished(job, date_of(began), reason, lanes[node])
                 conductor.arrive(node, None, {})
                 is_well = all(
                     records[node].participants[rank].status in ("passed", "failed") for rank in job.ranks_on(node)
@@ -138,12 +152,12 @@ def measure(processes: Processes, runners: Mapping[str, Runner], job: Job, log: 
                 if not first_out and not is_well and (not conductor.has_started or workloads.load(job.workload).mpi):
                     first_out = node  # the others would wait for it in vain
                     for other in waiting:
-                        hang_up(running[other])
+                        running[other].hang_up()
             elif message.record:
-                records[node] = message.record
+                records[node] = _received(job, message.record, processes.stopping or bool(first_out))
             elif message.point:
                 conductor.arrive(node, message.point, message.proxies)
             else:
                 lanes[node] = message.lanes
                 show([lane for own in lanes.values() for lane in own])
-    return merge(job, started, records, None if processes.stopping else first_out)
+    return merge(job, date_of(began), records, None if processes.stopping else first_out)

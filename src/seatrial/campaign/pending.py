@@ -1,44 +1,94 @@
-"""A wrong result goes to the disk when it is first heard of, since the job that found it may never get to its record.
+"""A job has a stand-in record on the disk from its start, since its run may die before the real one is stored.
 
-The run that writes such a file keeps it locked, and removes it once the record is stored. One that is found unlocked
-was left by a run that died, and is then stored in that record's place.
+The stand-in takes in each fault as soon as it is heard of. Its run keeps the file locked, and removes it once the
+record is stored. One that is found unlocked was left by a run that died, and is stored in the record's place.
 """
 
 import fcntl
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from seatrial.campaign.store import Store
+from seatrial.campaign.store import Store, entries, parse, sync
+from seatrial.model.base import InputError
 from seatrial.model.record import Record
 
+PENDING = "pending"
+_ROOM = 2**17
+"""Bytes for each device of a job, with the longest telemetry that a record keeps."""
 
-@contextmanager
-def safeguard(results: Path) -> Iterator[Callable[[Record], None]]:
-    """Gives a function that keeps a stand-in record, or a fuller one, until the block ends without an error."""
-    paths: list[Path] = []
-    with ExitStack() as locks:
 
-        def keep(record: Record) -> None:
-            with suppress(OSError):  # the record itself may still be stored
-                (results / "pending").mkdir(exist_ok=True)
-                draft = results / "pending" / f"{os.urandom(6).hex()}.draft"
-                file = locks.enter_context(draft.open("x"))
-                fcntl.flock(file, fcntl.LOCK_EX)
-                print(record.model_dump_json(), file=file, flush=True)
-                os.fsync(file.fileno())
-                paths[:] = [draft.replace(paths[0] if paths else draft.with_suffix(".json"))]
+class StandIn:
+    """Holds room on the disk too, so that a job starts only if its record can be kept."""
 
-        yield keep
-        for path in paths:
-            path.unlink()
+    def __init__(self, results: Path, record: Record) -> None:
+        self.path = results / PENDING / f"{os.urandom(6).hex()}.json"
+        self._lock, self._room = ExitStack(), ExitStack()
+        devices = {(each.node, each.device) for each in record.participants}
+        try:
+            self.path.parent.mkdir(exist_ok=True)
+            room = self._room.enter_context(tempfile.TemporaryFile(dir=self.path.parent, prefix="."))  # noqa: SIM115
+            os.posix_fallocate(room.fileno(), 0, _ROOM * len(devices) + len(record.model_dump_json()))
+            self._write(record)
+        except OSError as error:
+            self.close()
+            raise OSError(error.errno, error.strerror, str(self.path.parent)) from None
+
+    def _write(self, record: Record) -> None:
+        draft = self.path.with_name(f".{self.path.stem}")
+        with ExitStack() as stack:
+            stack.callback(draft.unlink, missing_ok=True)
+            file = stack.enter_context(draft.open("wb"))
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.write(record.model_dump_json().encode())
+            file.flush()
+            os.fsync(file.fileno())
+            draft.replace(self.path)
+            self._lock.close()
+            self._lock = stack.pop_all()
+        sync(self.path.parent)
+
+    def update(self, record: Record) -> bool:
+        """Whether the disk took it."""
+        for _ in range(2):
+            with suppress(OSError):
+                self._write(record)
+                return True
+            self._room.close()
+        return False
+
+    def close(self) -> None:
+        """Leave the file, if it is still there, to the next run."""
+        self._room.close()
+        self._lock.close()
+
+
+def _left(store: Store, mode: str, lock: int) -> Iterator[tuple[Path, Record | None]]:
+    """Each abandoned file, with its record unless the store got that before the run died."""
+    for path in entries(store.results / PENDING):
+        with suppress(BlockingIOError, FileNotFoundError), path.open(mode) as file:
+            fcntl.flock(file, lock | fcntl.LOCK_NB)
+            if path.suffix == ".json" and os.fstat(file.fileno()).st_nlink:  # else its run is just done with it
+                record = parse(Record, file.read(), path, "It may have held a failure. Restore it, or remove it.")
+                if record.origin != "measured":
+                    raise InputError(f"{path} was not measured here, so it cannot count here. Remove it.")
+                is_stored = any(each.finished_at == record.finished_at for each in store.attempts.get(record.key, ()))
+                yield path, None if is_stored else record
 
 
 def recover(store: Store) -> None:
-    for path in sorted((store.results / "pending").glob("*.json")):
-        with suppress(BlockingIOError, FileNotFoundError), path.open("r+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(file.fileno()).st_nlink:  # else its run has just finished with it
-                store.add(Record.model_validate_json(file.read()))
-                path.unlink()
+    for path, record in _left(store, "r+b", fcntl.LOCK_EX):
+        if record:
+            store.add(record)
+        path.unlink()
+
+
+def foresee(store: Store) -> None:
+    """Let `store` show what `recover` would add, without writing."""
+    for _, record in _left(store, "rb", fcntl.LOCK_SH):
+        if record:
+            earlier = store.attempts.setdefault(record.key, [])
+            number = 1 + max(store.lost.get(record.key, 0), earlier[-1].attempt if earlier else 0)
+            earlier.append(record.model_copy(update={"attempt": number}))

@@ -12,20 +12,30 @@ import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from seatrial.campaign import images
 from seatrial.campaign.config import Node
-from seatrial.campaign.processes import Processes, Unreachable, last_words
+from seatrial.campaign.processes import Processes, Unreachable, last_words, silence
+from seatrial.campaign.routes import slurm_command
+from seatrial.model.base import ending
 from seatrial.model.units import show_duration
 
 WORKFLOW = (Path(__file__).parents[1] / "workflow").resolve()
 _CANCEL = ("scancel", "--full", "--signal=KILL")
 """Given the usual SIGTERM, the Snakemake in the job would keep the node for as long as Slurm lets it."""
-_ALIVE = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "REQUEUED")
-_OUT_OF_SERVICE = ("down", "drain", "fail", "maint", "inval", "future")
+_ENDED = (
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"),
+    *("PREEMPTED", "TIMEOUT", "FORGOTTEN"),
+)
+"""Any other state, such as one of the many kinds of hold, may yet lead to a running job."""
+_OUT_OF_SERVICE = ("down", "drain", "fail", "inval", "future")
+_OUTAGE = 5
+"""slurmctld may be away for this many times what a connection may be silent for, as it is while it restarts."""
+_CLEARING = 900
+"""Seconds for which the keeper tries to cancel its jobs, if need be long after the run has ended."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +49,23 @@ class Listing:
     reason: str
 
 
+def gpus_in(gres: str) -> int:
+    """All types together, MIG profiles too: 'gpu:a100:2(S:0,1),gpu:1g.5gb:7(S:0),shard:a100:8' has 9."""
+    kinds = (each.split(":") for each in re.sub(r"\(.*?\)", "", gres).split(","))
+    return sum(int(words[-1]) if words[-1].isdecimal() else 1 for words in kinds if words[0] == "gpu")
+
+
 def listings() -> dict[str, Listing]:
+    """Hidden partitions, in which new nodes are often kept, come after those that the user is shown."""
     found: dict[str, Listing] = {}
-    for line in Processes().ask(["sinfo", "--Node", "--noheader", "--format=%N|%P|%T|%G|%E"]).splitlines():
-        name, partition, state, gres, reason = line.split("|", 4)
-        gpus = sum(map(int, re.findall(r"\bgpu:(?:[^:,(]+:)?(\d+)(?=[,(]|$)", gres)))
-        partitions = found.setdefault(name, Listing([], state, gpus, reason)).partitions
-        partitions.insert(0 if partition.endswith("*") else len(partitions), partition.removesuffix("*"))
+    for hidden in ((), ("--all",)):
+        command = slurm_command("sinfo", *hidden, "--Node", "--noheader", "--format=%N|%P|%T|%G|%E")
+        for line in (line for line in Processes().ask(command).splitlines() if line.count("|") >= 4):
+            name, partition, state, gres, reason = line.split("|", 4)
+            partitions = found.setdefault(name, Listing([], state, gpus_in(gres), reason)).partitions
+            is_default = partition.endswith("*") and not hidden
+            if (partition := partition.removesuffix("*")) not in partitions:
+                partitions.insert(0 if is_default else len(partitions), partition)
     return found
 
 
@@ -60,10 +80,11 @@ def nodes_of(partition: str) -> list[str]:
 def request(nodes: Sequence[Node], known: Mapping[str, Listing], seconds: float) -> dict[str, object]:
     """The executor's resources for one job on exactly these nodes. Raises Unreachable if it could never start."""
     hosts, first = [str(node.host) for node in nodes], nodes[0]
+    refused = _OUT_OF_SERVICE if first.reservation else (*_OUT_OF_SERVICE, "maint")  # that is a kind of reservation
     for host in hosts:
         if host not in known:
             raise Unreachable(f"Slurm has no node '{host}'")
-        if known[host].state.startswith(_OUT_OF_SERVICE):
+        if known[host].state.startswith(refused):
             raise Unreachable(f"Slurm lists {host} as {known[host].state}: {known[host].reason}")
     gpus = min(known[str(node.host)].gpus if node.gpus is None else node.gpus for node in nodes)
     extra = ["--exclusive", *([f"--reservation={first.reservation}"] if first.reservation else [])]
@@ -82,9 +103,14 @@ def request(nodes: Sequence[Node], known: Mapping[str, Listing], seconds: float)
 
 def _jobs(prefix: str) -> dict[str, tuple[str, str, str]]:
     """The id, state and reason of each of our jobs, by its name."""
-    lines = Processes().ask(["squeue", "--me", "--states=all", "--noheader", "--format=%i|%T|%r|%k|%j"]).splitlines()
+    command = slurm_command("squeue", "--me", "--all", "--states=all", "--noheader", "--format=%i|%T|%r|%k|%j")
+    lines = Processes().ask(command, seconds=silence()).splitlines()
     rows = (line.split("|", 4) for line in lines if line.count("|") >= 4)
     return {row[3].rpartition("_wildcards_")[2]: (row[0], row[1], row[2]) for row in rows if row[4].startswith(prefix)}
+
+
+def _cancel(*jobs: str) -> None:
+    Processes().ask(slurm_command(*_CANCEL, *jobs), seconds=silence())
 
 
 class Queue:
@@ -95,21 +121,31 @@ class Queue:
         self._prefix = f"seatrial-{os.urandom(4).hex()}"
         self._known: dict[str, tuple[str, str, str]] = {}
         self._polled, self._began, self._polling = 0.0, time.monotonic(), threading.Lock()
+        self._answered, self._outage = self._began, ""
         folder = images.cache() / self._prefix  # the jobs must see it, and a home is shared where little else is
-        folder.mkdir(parents=True)
-        (folder / "holds.json").write_text(json.dumps({"holds": requests}))
-        self._stack = ExitStack()
-        self._errors = self._stack.enter_context(log.open("a+b"))
-        keeper = [sys.executable, "-P", "-m", __name__, str(folder)]
-        self._keeper = self._stack.enter_context(processes.start(keeper, self._errors, None))
+        try:
+            folder.mkdir(parents=True)
+            (folder / "holds.json").write_text(json.dumps({"holds": requests}))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(folder)) from None
+        # Not one of `processes`: it must leave stopped jobs the time to report, and may have to outlive this process.
+        with log.open("ab") as errors:
+            keeper = slurm_command(sys.executable, "-P", "-m", __name__, str(folder))
+            self._keeper = subprocess.Popen(
+                keeper, stdin=subprocess.PIPE, stdout=errors, stderr=errors, start_new_session=True
+            )
 
     def _poll(self) -> None:
         """One squeue serves every waiting thread, and the longer the wait the rarer it is."""
         with self._polling:
-            if time.monotonic() - self._polled > min(0.5 + (time.monotonic() - self._began) / 20, 15):
-                with suppress(Unreachable):  # a busy slurmctld times out now and then
+            is_due = time.monotonic() - self._polled > min(0.5 + (time.monotonic() - self._began) / 20, 15)
+            if is_due and not (self._outage or self._processes.stopping):
+                try:
                     forgotten = {name: (job[0], "FORGOTTEN", "") for name, job in self._known.items()}
-                    self._known = forgotten | _jobs(self._prefix)
+                    self._known, self._answered = forgotten | _jobs(self._prefix), time.monotonic()
+                except Unreachable as error:
+                    if (away := time.monotonic() - self._answered) > _OUTAGE * silence():
+                        self._outage = f"Slurm has not answered for {show_duration(round(away))}: {error}"
                 self._polled = time.monotonic()
 
     def _refusal(self, name: str) -> str | None:
@@ -122,36 +158,42 @@ class Queue:
         if self._keeper.poll() is None:
             return None
         failed = re.search(r"Job submission failed with exception: (.*)", self._log.read_text(errors="replace"))
-        return failed[1] if failed else last_words(self._errors, self._keeper.returncode)
+        with self._log.open("rb") as errors:
+            return failed[1] if failed else last_words(errors, ending(self._keeper.returncode))
 
     def wait(self, name: str, seconds: float) -> str:
         """The job's id, once it runs."""
         while not self._processes.stopping:
             self._poll()
             job, state, reason = self._known.get(name, ("", "unsubmitted", ""))
-            if state == "RUNNING":
+            if self._outage:
+                raise Unreachable(self._outage)
+            if state == "RUNNING" and reason != "Prolog":  # no step starts before the site's prolog is over
                 return job
-            if has_ended := job and state not in _ALIVE:
+            if has_ended := state in _ENDED:
                 time.sleep(3)  # squeue also lists a job that was refused, and may do so before the log says why
             breakdown = None if job else self._breakdown()
-            if state not in _ALIVE and (refusal := self._refusal(name) or breakdown):
+            if (has_ended or not job) and (refusal := self._refusal(name) or breakdown):
                 raise Unreachable(f"Slurm did not take its job: {refusal}")
             if has_ended:
-                raise Unreachable(
-                    f"its Slurm job {job} ended unused. Does the node see {images.cache()} and {sys.prefix}?"
-                )
+                hint = f". Does the node see {images.cache()} and {sys.prefix}?" if state == "FAILED" else ""
+                raise Unreachable(f"its Slurm job {job} ended unused, as {state.lower()}{hint}")
             if time.monotonic() - self._began > seconds:
                 raise Unreachable(f"its Slurm job was still {state.lower()} ({reason}) after {show_duration(seconds)}")
             time.sleep(0.2)
         raise Unreachable("interrupted")
 
     def release(self, name: str) -> None:
-        if name in self._known:
+        if name in self._known and not self._outage:
             with suppress(Unreachable):  # closing cancels it again
-                Processes().ask([*_CANCEL, self._known[name][0]])
+                _cancel(self._known[name][0])
 
     def close(self) -> None:
-        self._stack.close()
+        assert self._keeper.stdin
+        if not self._keeper.stdin.closed:
+            self._keeper.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                self._keeper.wait(silence() / 4)
 
 
 def _keep(folder: Path) -> None:
@@ -170,12 +212,13 @@ def _keep(folder: Path) -> None:
         pass
     with suppress(ProcessLookupError):
         os.killpg(executor.pid, signal.SIGKILL)
-    for _ in range(20):  # again and again, for a submission that was under way or a slurmctld that is busy
-        time.sleep(0.3)
+    deadline, pause = time.monotonic() + _CLEARING, 0.3
+    while time.monotonic() < deadline:  # again and again, for a submission under way or a slurmctld that is away
+        time.sleep(pause := min(pause * 1.2, 10))
         with suppress(Unreachable):
-            if not (left := [job for job, state, _ in _jobs(folder.name).values() if state in _ALIVE]):
+            if not (left := [job for job, state, _ in _jobs(folder.name).values() if state not in _ENDED]):
                 break
-            Processes().ask([*_CANCEL, *left])
+            _cancel(*left)
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -32,13 +32,15 @@ class Standing:
     """Why the newest attempt no longer says that the hardware is sound."""
     waived: bool
     """The newest attempt failed, and every failure in it is excused."""
+    banked: int = 0
+    """Passes that count again as soon as the newest attempt, which came to nothing, has been made good."""
 
     @property
     def due(self) -> int:
         """Attempts that a run should make. A failure is a result, so it is not tried again until it is waived."""
         if self.newest and self.newest.status == "failed" and not self.waived:
             return 0
-        return self.task.repeats - len(self.passes)
+        return self.task.repeats - len(self.passes) - self.banked
 
     def metric(self, name: str, participant: int | None) -> Metric | None:
         records = self.passes or ((self.newest,) if self.newest else ())
@@ -63,7 +65,7 @@ def _is_waived(record: Record, store: Store) -> bool:
 
 
 def standing(task: Task, store: Store, systems: Mapping[str, System], now: datetime) -> Standing:
-    attempts = store.attempts.get(task.key, [])
+    attempts = [each for each in store.attempts.get(task.key, ()) if each.attempt > store.lost.get(task.key, -1)]
     if not attempts:
         return Standing(task, None, (), None, False)
     # An attempt that came to nothing does not undo a failure before it.
@@ -72,7 +74,9 @@ def standing(task: Task, store: Store, systems: Mapping[str, System], now: datet
     expired = _expiry(newest, task.max_age, systems, now)
     passes = [each for each in attempts if each.status == "passed" and not _expiry(each, task.max_age, systems, now)]
     holds = newest.status == "passed" and not expired
-    return Standing(task, newest, tuple(passes[-task.repeats :]) if holds else (), expired, _is_waived(newest, store))
+    counted = tuple(passes[-task.repeats :]) if holds else ()
+    banked = min(len(passes), task.repeats - 1) if decided is not newest and decided in passes else 0
+    return Standing(task, newest, counted, expired, _is_waived(newest, store), banked)
 
 
 def why_due(standing: Standing, earlier: Iterable[Record]) -> str:

@@ -1,7 +1,9 @@
 """The results folder's lasting contents. Records and waivers are only ever added, each whole or not at all."""
 
+import errno
 import fcntl
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +21,10 @@ from seatrial.model.system import System
 Model = TypeVar("Model", bound=BaseModel)
 ORIGIN = "origin.json"
 """Marks a results folder that holds another site's records or other tools'. Nothing is measured into it."""
+_LOST = ".lost"
+"""The user's word that an attempt cannot be restored. Its number stays taken, and its job is measured again."""
+_ATTEMPT = re.compile(r"([0-9]{4}|[1-9][0-9]{4,})\.(json|lost)")
+_LIKE_A_RECORD = re.compile(r"\.json|^[0-9a-f]{4}")
 
 
 class Waiver(Frozen):
@@ -45,17 +51,41 @@ def parse(model: type[Model], content: bytes, name: object, remedy: str) -> Mode
         raise InputError(f"{name} is damaged ({cause}). {remedy}") from None
 
 
-def read(model: type[Model], path: Path) -> Model:
+def read(model: type[Model], path: Path, remedy: str = "Restore it, or move it out of the results.") -> Model:
     # Passing over a damaged file could hide a fault.
-    return parse(model, path.read_bytes(), path, "Restore it, or move it out of the results.")
+    return parse(model, path.read_bytes(), path, remedy)
 
 
 def record_file(results: Path, key: str, attempt: int) -> Path:
     return results / "store" / key / f"{attempt:04}.json"
 
 
+def entries(folder: Path) -> list[Path]:
+    """All but hidden files, with numbers in their order. A glob would take a folder that it cannot read for empty."""
+    try:
+        names = [path.name for path in folder.iterdir()]
+    except FileNotFoundError:
+        if folder.is_symlink():
+            raise InputError(f"{folder} leads to {folder.readlink()}, which is missing. Restore it.") from None
+        return []
+    shown = (name for name in names if not name.startswith(".") and name != "lost+found")
+    return [folder / name for name in sorted(shown, key=lambda name: (len(name), name))]
+
+
 def _numbered(folder: Path) -> list[Path]:
-    return sorted((path for path in folder.glob("*.json") if path.stem.isdecimal()), key=lambda path: int(path.stem))
+    return [path for path in entries(folder) if _ATTEMPT.fullmatch(path.name)]
+
+
+def sync(path: Path) -> None:
+    """See that a file, or the names in a folder, outlast a loss of power."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some file systems cannot do it for a folder
+            raise
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
@@ -80,6 +110,7 @@ def _append(folder: Path, document: Model, number_field: str | None = None) -> M
         with _draft(folder, numbered) as draft, suppress(FileExistsError):
             os.link(draft, folder / f"{number:04}.json")
             break
+    sync(folder)
     return numbered
 
 
@@ -89,16 +120,51 @@ def put(path: Path, document: BaseModel) -> None:
         draft.replace(path)
 
 
-def _stored(results: Path) -> Iterator[Record]:
+def _refuse_if_like_a_record(path: Path) -> None:
+    if _LIKE_A_RECORD.search(path.name) or not path.is_file():
+        raise InputError(f"{path} is out of place, and may hold a failure. Give it its own name back, or remove it.")
+
+
+def _of_key(folder: Path, is_ours: bool, lost: dict[str, int]) -> Iterator[Record]:
+    """Whatever might hide an attempt is refused. Only what came from elsewhere may skip numbers."""
+    last = 0
+    for path in entries(folder):
+        if not _ATTEMPT.fullmatch(path.name):
+            _refuse_if_like_a_record(path)
+            continue
+        number, remedy = int(path.stem), "It may have held a failure. Restore it, or give it up"
+        if is_ours and number > last + 1:
+            missing = folder / f"{last + 1:04}.json"
+            raise InputError(f"{missing} is missing. {remedy} by making an empty {missing.stem}{_LOST} there.")
+        last = number
+        if path.suffix == _LOST:
+            lost[folder.name] = number
+            continue
+        record = read(Record, path, f"{remedy} by renaming it to {path.stem}{_LOST}.")
+        if is_ours and record.origin != "measured":
+            raise InputError(f"{path} was not measured here, so it cannot count here. Move it out of the store.")
+        if (record.key, record.attempt) != (folder.name, number):
+            home = record_file(folder.parents[1], record.key, record.attempt)
+            raise InputError(f"{path} belongs at {home}. Move it back; or if that is another record, into pending/.")
+        yield record
+
+
+def _stored(results: Path, lost: dict[str, int]) -> Iterator[Record]:
     is_ours = not (results / ORIGIN).exists()
-    for folder in sorted((results / "store").glob("*/")):
-        for path in _numbered(folder):
-            record = read(Record, path)
-            if record.key != folder.name:
-                raise InputError(f"{folder} holds a record of the key {record.key}. Move it back.")
-            if is_ours and record.origin != "measured":
-                raise InputError(f"{path} was not measured here, so it cannot count here. Move it out of the store.")
-            yield record
+    for folder in entries(results / "store"):
+        if folder.is_file():
+            _refuse_if_like_a_record(folder)
+        else:
+            yield from _of_key(folder, is_ours, lost)
+
+
+def _waivers(results: Path) -> Iterator[Waiver]:
+    for path in _numbered(results / "waivers"):
+        waiver = read(Waiver, path, "Restore it, or remove it and waive the failures again.")
+        for excused in (record_file(results, *each) for each in waiver.attempts):
+            if not (excused.exists() or excused.with_suffix(_LOST).exists()):  # it would excuse the next of that number
+                raise InputError(f"{path} excuses {excused}, which is missing. Restore that, or remove the waiver.")
+        yield waiver
 
 
 class Store:
@@ -106,7 +172,9 @@ class Store:
 
     def __init__(self, results: Path, only: tuple[Iterable[Record], Iterable[Waiver]] | None = None) -> None:
         """`only` gives records, oldest first, and waivers to use in place of all that the folder holds."""
-        records, waivers = only or (_stored(results), (read(Waiver, path) for path in _numbered(results / "waivers")))
+        self.lost: dict[str, int] = {}
+        """By key, the last attempt that was given up."""
+        records, waivers = only or (_stored(results, self.lost), _waivers(results))
         self.results, self.waivers = results, list(waivers)
         self.attempts: dict[str, list[Record]] = {}
         for record in records:
@@ -155,7 +223,7 @@ def keep_probe(results: Path, campaign: str, node: str, system: System | None) -
 
 def last_probe(results: Path, campaign: str, node: str) -> System | None:
     path = _probe_file(results, campaign, node)
-    return read(System, path) if path.exists() else None
+    return read(System, path, "`seatrial run` probes the node again.") if path.exists() else None
 
 
 def check_writable(results: Path) -> None:
@@ -183,5 +251,6 @@ def lock(results: Path) -> IO[str]:
             holder = file.read().strip()
         raise InputError(f"Another run ({holder}) is using {results}. Wait for it, or use other --results.") from None
     file.truncate(0)
-    print(f"process {os.getpid()} on {os.uname().nodename}", file=file, flush=True)
+    with suppress(OSError):  # only a courtesy to the next run
+        os.write(file.fileno(), f"process {os.getpid()} on {os.uname().nodename}\n".encode())
     return file

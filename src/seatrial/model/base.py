@@ -1,7 +1,11 @@
 """Immutable, strictly keyed data, and the errors that users can mend."""
 
+import errno
+import signal
+import time
 import traceback
 from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from functools import cache
 
@@ -47,5 +51,21 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def describe(error: BaseException) -> str:
     """A line for an error that the user can mend, and the whole traceback for a bug."""
     if isinstance(error, OSError) and error.strerror:
-        return ": ".join(map(str, filter(None, (error.filename, f"{error.strerror}."))))
+        remedy = " Make room, then run this again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        return ": ".join(map(str, filter(None, (error.filename, f"{error.strerror}.{remedy}"))))
+    if isinstance(error, MemoryError) or (isinstance(error, ImportError) and "failed to map segment" in str(error)):
+        return f"Seatrial ran out of memory ({error!r:.200}). Free some, or raise `ulimit -v`."
     return str(error) if isinstance(error, InputError) else "".join(traceback.format_exception(error))
+
+
+def ending(code: int) -> str:
+    """How a process ended, from its return code."""
+    if code >= 0:
+        return f"exit code {code}"
+    hint = "; the kernel sends that when memory runs out" if -code == signal.SIGKILL else ""
+    return f"signal {-code}, {signal.strsignal(-code)}{hint}"
+
+
+def date_of(monotonic: float) -> datetime:
+    """A past reading of `time.monotonic`, by the clock as it is now. So a span stays true if the clock was set."""
+    return datetime.now(UTC) - timedelta(seconds=time.monotonic() - monotonic)

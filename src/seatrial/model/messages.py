@@ -17,6 +17,8 @@ class Lane(Frozen):
     errors: int | None = None
     wrong: str | None = None
     """Evidence of a wrong result, sent ahead so that it is kept even if the record never arrives."""
+    broke: str | None = None
+    """Likewise, of a hang or crash that would stay with the device if the job ended now."""
     seconds_left: float | None = None
     sensors: dict[str, float] = {}
 

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from seatrial.model.job import Job
+from seatrial.node.streams import forgive
 
 
 def _measure() -> None:
@@ -17,6 +18,8 @@ def _measure() -> None:
     from seatrial.node.line import Line
     from seatrial.node.supervisor import measure
 
+    forgive("stdout")
+    forgive("stderr")
     line = Line()
     line.send(Message(record=measure(line.job, line)))
     os._exit(0)  # a sensor's thread may be stuck in the driver

@@ -40,13 +40,15 @@ class Account:
     last_heard: float = 0
     longest_silence: float = 0
     given_up: bool = False
+    shortage: str | None = None
+    """A lack of memory that was seen while it was silent."""
 
     def hear(self, event: Event, now: float) -> None:
         if self.is_over:
             return
         if self.is_under_load:
             self.longest_silence = max(self.longest_silence, now - self.last_heard)
-        self.last_heard = now
+        self.last_heard, self.shortage = now, None
         if event.stage:
             self.stage, self.stage_began, self.progress = event.stage, now, None
         if event.progress:
@@ -96,10 +98,13 @@ class Account:
             broke = self.crash.by_device and self.is_under_load
             return Outcome("error", f"crashed while {self.stage}: {self.crash.message}", broke=broke)
         # Only a process that used to report and then fell silent has hung. Any other may just be slow.
-        silence = now - self.last_heard
+        silence, short = now - self.last_heard, f"; {self.shortage}" if self.shortage else ""
         used_to_report = self.must_report or bool(self.samples or self.progress)
         if self.is_under_load and used_to_report and silence > max(30 if interrupted else 2, 5 * self.longest_silence):
-            return Outcome("error", f"hung while {self.stage}: silent for {show_duration(silence)}", broke=True)
+            return Outcome(
+                "error", f"hung while {self.stage}: silent for {show_duration(silence)}{short}", broke=not short
+            )
         if interrupted:
             return Outcome("error", INTERRUPTED)
-        return Outcome("error", f"still {self.stage} at the time limit, after {show_duration(now)}. Raise `timeout`")
+        late = f"still {self.stage} at the time limit, after {show_duration(now)}"
+        return Outcome("error", late + (short or ". Raise `timeout`"))

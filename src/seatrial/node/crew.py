@@ -10,9 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
+from seatrial.model.base import ending
 from seatrial.model.job import Job
 from seatrial.node import worker
 from seatrial.node.events import Crash, Event
+from seatrial.workloads.allowance import shortage
 
 _GRACE = 1.0
 _OWN_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
@@ -26,12 +28,9 @@ class _Child:
 
 
 def _ending(status: int) -> Crash:
-    code = os.waitstatus_to_exitcode(status)
-    if code >= 0:
-        return Crash(message=f"the process ended early with exit code {code}", by_device=False)
-    hint = " (the kernel does that when memory runs out)" if -code == signal.SIGKILL else ""
-    name = signal.strsignal(-code)
-    return Crash(message=f"the process died of signal {-code}, {name}{hint}", by_device=-code in _OWN_FAULTS)
+    code, short = os.waitstatus_to_exitcode(status), shortage()
+    message = f"the process {'died of' if code < 0 else 'ended early with'} {ending(code)}"
+    return Crash(message="; ".join(filter(None, (message, short))), by_device=-code in _OWN_FAULTS and not short)
 
 
 def _reap(pid: int, seconds: float) -> int | None:

@@ -7,9 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from typing import Any
 
-from seatrial.model.base import describe
+from seatrial.model.base import date_of, describe
 from seatrial.model.job import Job
 from seatrial.model.record import Record
 from seatrial.model.units import show_duration
@@ -19,15 +19,37 @@ from seatrial.node.supervisor import Show, watch
 from seatrial.node.telemetry import TICK
 
 _GRACE = 2
+_LAST_WORD = 20
+"""Seconds that a crashed rank leaves rank 0 to store the record and end the job."""
 
 
-class _OwnEvents:
-    def __init__(self) -> None:
-        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+class _Ranks:
+    """Brings rank 0 its own events, and the others' bad news where the library lets a second thread listen."""
+
+    def __init__(self, world: Any) -> None:
+        from mpi4py import MPI
+
+        self._own: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._rank = world.rank
+        self.post = world.Dup() if MPI.Query_thread() == MPI.THREAD_MULTIPLE else None
+
+    def send(self, event: Event) -> None:
+        if self._rank == 0:
+            self._own.put(event)
+        elif self.post and (event.crash or event.wrong):
+            self.post.send(event, 0)
 
     def hear(self, seconds: float) -> Iterator[Event]:
         with suppress(queue.Empty):
-            yield self.events.get(timeout=seconds)
+            yield self._own.get(timeout=seconds)
+        while self.post and (message := self.post.improbe()):
+            yield message.recv()
+
+    def linger(self) -> None:
+        deadline = time.monotonic() + _LAST_WORD
+        while self.post and time.monotonic() < deadline:
+            self.post.iprobe()  # MPI moves a message on only from within its calls
+            time.sleep(TICK)
 
     def release(self) -> None:
         """Ranks wait for each other through MPI."""
@@ -50,7 +72,7 @@ def _take_node(job: Job, rank: int, node_lock: int) -> bool:
 
 
 def _measure(job: Job, rank: int, show: Show, keep: Callable[[Record], None]) -> None:
-    ranks, team = mpi.world(len(job.seats)), _OwnEvents()
+    team = _Ranks(ranks := mpi.world(len(job.seats)))
 
     def supervise() -> None:
         try:
@@ -64,23 +86,27 @@ def _measure(job: Job, rank: int, show: Show, keep: Callable[[Record], None]) ->
     supervisor, worked = threading.Thread(target=supervise, daemon=True), threading.Event()
     if rank == 0:
         supervisor.start()
-    finished = mpi.work_as_rank(job, rank, team.events.put)
+    finished = mpi.work_as_rank(job, rank, team.send)
     worked.set()
     if rank == 0:
         supervisor.join()
+    elif not finished:
+        team.linger()
     if not finished:
         ranks.Abort(3)
+    if team.post:
+        team.post.Free()
 
 
 def measure_as_rank(job: Job, rank: int, show: Show, keep: Callable[[Record], None]) -> None:
     """Every rank calls this with the same job. Rank 0 hands the record to `keep`; a crash or hang then ends the job."""
-    started, node_lock = datetime.now(UTC), lock.open_lock()
+    began, node_lock = time.monotonic(), lock.open_lock()
     worker.take_seat(job, rank)
     try:
         if _take_node(job, rank, node_lock):
             _measure(job, rank, show, keep)
         elif rank == 0:
             reason = f"another measurement still holds a node after {show_duration(job.wait)}"
-            keep(Record.without_result(job, started, "skipped", reason))
+            keep(Record.without_result(job, date_of(began), "skipped", reason))
     finally:
         os.close(node_lock)

@@ -9,10 +9,11 @@ from seatrial.model.messages import Lane
 from seatrial.model.outcome import Vital
 from seatrial.model.record import HEADLINE, Metric, Participant, Record, Series, pooled_rate
 from seatrial.node import health, host
-from seatrial.node.account import LONGEST_SILENCE, Account, Outcome
+from seatrial.node.account import INTERRUPTED, LONGEST_SILENCE, Account, Outcome
 from seatrial.node.events import Event, Sample
 from seatrial.node.sensors import UNITS
 from seatrial.node.telemetry import Meter, Telemetry
+from seatrial.workloads.allowance import shortage
 from seatrial.workloads.contract import Workload
 
 
@@ -45,11 +46,24 @@ class Ledger:
         self.accounts = {rank: team if workload.mpi else Account(must_report) for rank in ranks}
         self.disturbed: dict[int, str] = {}
         """Why a rank's number cannot be trusted, although its work may be right."""
+        self._memory_read = 0.0
+        # Among MPI ranks a crash cannot be pinned on one device.
+        self._is_alone = not workload.mpi or len({seat.device.identity for seat in job.seats}) == 1
 
     def hear(self, event: Event, now: float) -> None:
         self.accounts[event.rank].hear(event, now)
 
+    def excuse(self, seconds: float) -> None:
+        """Nobody was listening for so long, so nobody was silent."""
+        for account in {id(each): each for each in self.accounts.values()}.values():
+            account.last_heard += seconds
+
     def tick(self, now: float) -> None:
+        silent = [each for each in self.accounts.values() if not each.is_over and now - each.last_heard > 1]
+        if silent and now > self._memory_read + 1:
+            self._memory_read, short = now, shortage()
+            for account in silent:
+                account.shortage = short or account.shortage
         for account in self.accounts.values():
             account.given_up |= (
                 account.must_report
@@ -62,10 +76,17 @@ class Ledger:
             now, {self._job.seats[r].device.identity: now - each.stage_began for r, each in running.items()}
         )
 
+    def _broke(self, rank: int, outcome: Outcome) -> bool:
+        """On a CPU outside a burn, a hang or crash is far more likely our fault than the device's."""
+        return bool(outcome.broke and self._is_alone and (self._workload.health or self._job.seats[rank].device.gpu))
+
     def lanes(self, now: float) -> tuple[Lane, ...]:
-        lanes = {}
+        lanes: dict[tuple[str, str], Lane] = {}
         for rank, account in self.accounts.items():
             device, progress = self._job.seats[rank].device, account.progress
+            if (shared := lanes.get((device.node, device.name))) and shared.wrong:
+                continue
+            outcome = account.outcome(rank, now, interrupted=True)
             lanes[device.node, device.name] = Lane(
                 node=device.node,
                 device=device.name,
@@ -76,9 +97,8 @@ class Ledger:
                 else (progress and progress.note) or account.stage,
                 rate=account.rate,
                 errors=progress and progress.errors,
-                wrong=account.check.detail
-                if account.check and not account.check.passed and not account.check.suspects
-                else None,
+                wrong=account.check.detail if account.check and outcome.wrong else None,
+                broke=outcome.reason if self._broke(rank, outcome) else None,
                 seconds_left=account.seconds_left(now),
                 sensors={name: value for name, value in self._telemetry.now(device.identity).items() if name in UNITS},
             )
@@ -88,9 +108,7 @@ class Ledger:
         seat, account = self._job.seats[rank], self.accounts[rank]
         meter = self._telemetry.meters.get(seat.device.identity, Meter())
         status, reason = outcome.status, outcome.reason
-        # Among MPI ranks a crash cannot be pinned on one device. On a CPU outside a burn it is far more likely ours.
-        is_alone = not self._workload.mpi or len({each.device.identity for each in self._job.seats}) == 1
-        fault = outcome.wrong or bool(outcome.broke and is_alone and (self._workload.health or seat.device.gpu))
+        fault = outcome.wrong or self._broke(rank, outcome)
         vitals = [*counters, *account.vitals]
         if self._workload.health:
             vitals += health.under_load(meter) if seat.device.gpu else ()
@@ -100,8 +118,8 @@ class Ledger:
             status = "failed"
             reason = "; ".join(filter(None, [reason, *(f"{vital.name}: {vital.evidence}" for vital in faults)]))
             fault |= any(vital.name in health.LASTING for vital in faults)
-        if status == "passed" and rank in self.disturbed:
-            status, reason = "error", self.disturbed[rank]
+        if status != "failed" and rank in self.disturbed and reason != INTERRUPTED:
+            status, reason = "error", "; ".join(filter(None, (reason, self.disturbed[rank])))
         return Participant.at(
             rank,
             seat,

@@ -9,7 +9,6 @@ import signal
 import sys
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 
 from seatrial.model.messages import Assignment, Lane, Message, Point
 
@@ -53,9 +52,8 @@ class Line:
         return self._is_cut
 
     def send(self, message: Message) -> None:
-        with suppress(BrokenPipeError):  # the controller is gone, which input shows too
-            sys.stdout.buffer.write(message.model_dump_json().encode() + b"\n")
-            sys.stdout.buffer.flush()
+        sys.stdout.buffer.write(message.model_dump_json().encode() + b"\n")
+        sys.stdout.buffer.flush()
 
     def show(self, lanes: tuple[Lane, ...]) -> None:
         self.send(Message(lanes=lanes))
@@ -70,5 +68,5 @@ class Line:
     def meet(self, point: Point, proxies: Mapping[str, list[str]] | None = None) -> dict[str, list[str]]:
         """Wait at `point` until this node may go on or must stop. Returns the proxies that any node brought."""
         while not self.arrive(point, proxies) and not self.stopped(after=1):
-            pass
+            print(flush=True)  # a heartbeat
         return self._heard[point].proxies if point in self._heard else {}

@@ -7,11 +7,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Protocol, TypeVar
 
 from seatrial import workloads
+from seatrial.model.base import date_of
 from seatrial.model.job import Job
 from seatrial.model.key import changes, fingerprint
 from seatrial.model.messages import Lane
@@ -33,6 +34,8 @@ _SHOW_EVERY = 0.5
 _STRAGGLER = 60
 """Seconds for which ready processes wait for the rest before they start without them."""
 _DRIVER_PATIENCE = 60
+_PAUSE = 10
+"""A supervisor that misses this many seconds was stopped: with a suspended job, say, or a migrating guest."""
 _MPI_PARTING = 5
 """Seconds for ranks to end by themselves. Ending them sooner would end other nodes' before they have reported."""
 
@@ -51,7 +54,7 @@ def _log(text: str) -> None:
     print(f"{datetime.now():%H:%M:%S} {text}", file=sys.stderr, flush=True)
 
 
-def _ask_each(questions: Mapping[int, Callable[[], T]]) -> dict[int, T]:
+def _ask_each(questions: Mapping[int, Callable[[], T]], meanwhile: Callable[[], None]) -> dict[int, T]:
     """The answers that come in time. A call into the driver can hang with its card."""
     answers: dict[int, T] = {}
     threads = [
@@ -62,7 +65,9 @@ def _ask_each(questions: Mapping[int, Callable[[], T]]) -> dict[int, T]:
     for thread in threads:
         thread.start()
     for thread in threads:
-        thread.join(max(deadline - time.monotonic(), 0))
+        while thread.is_alive() and time.monotonic() < deadline:
+            meanwhile()
+            thread.join(_SHOW_EVERY)
     return dict(answers)
 
 
@@ -104,6 +109,12 @@ def _note_intruders(job: Job, gpus: Mapping[int, Gpu], ledger: Ledger, done: thr
                 ledger.disturbed[rank] = f"shared with another program; it ran {', '.join(tenants.values())}"
 
 
+def _is_bad_news(event: Event) -> bool:
+    return bool(
+        event.wrong or (event.crash and event.crash.by_device) or (event.sample and not event.sample.check.passed)
+    )
+
+
 def watch(
     job: Job,
     team: Team,
@@ -114,7 +125,7 @@ def watch(
     others_ready: Callable[[], bool] = lambda: True,
 ) -> Record:
     """Follow processes that have been started until they are over, the time is up or `stopped` says so."""
-    started, zero = datetime.now(UTC), time.monotonic()
+    zero = time.monotonic()
     workload, here = workloads.load(job.workload), node or job.nodes[0]
     telemetry = Telemetry(seat.device for seat in job.seats if seat.device.node == here)
     ledger = Ledger(job, workload, telemetry, absent)
@@ -122,11 +133,21 @@ def watch(
     done = threading.Event()
     threading.Thread(target=_note_intruders, args=(job, _gpus(job, here), ledger, done), daemon=True).start()
     now = ticked = shown = 0.0
+    is_stopped = False
+
+    def show_lanes() -> None:
+        show(ledger.lanes(now))
+
     try:
-        examinations = _ask_each({rank: partial(Examination, gpu) for rank, gpu in examined.items()})
-        while not all(account.is_over for account in ledger.accounts.values()) and now < job.timeout and not stopped():
+        examinations = _ask_each({rank: partial(Examination, gpu) for rank, gpu in examined.items()}, show_lanes)
+        while not (is_stopped or now >= job.timeout or all(account.is_over for account in ledger.accounts.values())):
+            is_stopped, asked = stopped(), time.monotonic()  # what was said before the stop is still heard
             events = list(team.hear(max(ticked + TICK - now, 0)))
-            now = time.monotonic() - zero
+            if (missed := time.monotonic() - asked) > _PAUSE:
+                ledger.disturbed |= dict.fromkeys(ledger.accounts, f"the job was paused for {show_duration(missed)}")
+            before, now = now, time.monotonic() - zero
+            if now - before > _PAUSE:
+                ledger.excuse(now - before)
             for event in events:
                 ledger.hear(event, now)
                 if event.sample or event.wrong or (event.crash and ledger.accounts[event.rank].crash):
@@ -138,17 +159,17 @@ def watch(
                 team.release()
             if now >= ticked + TICK:
                 ledger.tick(ticked := now)
-            if now >= shown + _SHOW_EVERY or any(event.wrong for event in events):
+            if now >= shown + _SHOW_EVERY or any(map(_is_bad_news, events)):
                 show(ledger.lanes(shown := now))
     finally:
         done.set()
         team.dismiss()
         telemetry.close()
-    counters = _ask_each({rank: partial(each.finish, now) for rank, each in examinations.items()})
+    counters = _ask_each({rank: partial(each.finish, now) for rank, each in examinations.items()}, show_lanes)
     silence = f"the driver gave no answer in {_DRIVER_PATIENCE}s"
     for rank in examined.keys() - counters.keys():  # a fault only if it did answer before the load
         counters[rank] = [Vital(name="card", state="fault" if rank in examinations else "unknown", evidence=silence)]
-    return ledger.record(started, now, stopped(), counters)
+    return ledger.record(date_of(zero), now, is_stopped, counters)
 
 
 def _obstacle(job: Job, line: Line, node_lock: int) -> tuple[str | None, dict[int, str]]:
@@ -167,7 +188,7 @@ def _obstacle(job: Job, line: Line, node_lock: int) -> tuple[str | None, dict[in
 
 def measure(job: Job, line: Line) -> Record:
     """Run this node's share of a job in child processes. In its record, other nodes' participants are skipped."""
-    started, own = datetime.now(UTC), job.ranks_on(line.node)
+    began, own = time.monotonic(), job.ranks_on(line.node)
     _log(f"{job.workload} {job.options} on {line.node} {', '.join(job.seats[rank].device.name for rank in own)}")
     uses_mpi, spans_nodes = workloads.load(job.workload).mpi, len(job.nodes) > 1
     with ExitStack() as stack:
@@ -177,7 +198,8 @@ def measure(job: Job, line: Line) -> Record:
             leads = uses_mpi and spans_nodes and line.node == job.nodes[0]
             proxies = line.meet("idle", stack.enter_context(hydra.manager(job)) if leads else {})
         if reason or line.stopped():
-            return Record.without_result(job, started, "skipped", INTERRUPTED if line.stopped() else str(reason))
+            why = INTERRUPTED if line.stopped() else str(reason)
+            return Record.without_result(job, date_of(began), "skipped", why)
         crew = Crew(patience=_MPI_PARTING if uses_mpi and spans_nodes else 0)
         if not uses_mpi:
             crew.start_workers(job, (rank for rank in own if rank not in absent))

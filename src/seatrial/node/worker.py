@@ -4,18 +4,24 @@ import base64
 import ctypes
 import os
 import signal
+import sys
 import traceback
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 
 from seatrial import workloads
 from seatrial.model.job import Job
+from seatrial.model.units import show_bytes
 from seatrial.node.events import Crash, Emit, Event
 from seatrial.node.sampling import Agree, take_samples
+from seatrial.node.streams import in_memory
+from seatrial.workloads.allowance import shortage
 from seatrial.workloads.contract import Context
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_PTRACER = 0x59616D61
+_SCARCE = 2**28
+"""With less of a GPU's memory, its libraries may fail to start, and report that as any other failure."""
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
@@ -37,25 +43,36 @@ def take_seat(job: Job, rank: int) -> None:
     # Naming cards by UUID keeps results and sensors together however CUDA and NVML number them.
     # MPI ranks also see their neighbours' cards, after their own, so that they can copy directly.
     shared = seat.device.gpu and not seat.device.gpu.mig and workloads.load(job.workload).mpi
-    peers = [other for other in job.seats if shared and other.device.node == seat.device.node]
-    uuids = (each.device.gpu.uuid for each in (seat, *peers) if each.device.gpu)
+    peers = (other.device.gpu for other in job.seats if shared and other.device.node == seat.device.node)
+    uuids = (gpu.uuid for gpu in (seat.device.gpu, *(peer for peer in peers if peer and not peer.mig)) if gpu)
     os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(dict.fromkeys(uuids))
 
 
 def _files(job: Job) -> dict[str, str]:
-    """A path for each of the job's files. They are held in memory, so nothing is left behind."""
+    """A path for each of the job's files, for as long as this process lives."""
     paths = {}
     for option, content in job.files.items():
-        paths[option] = f"/proc/self/fd/{os.memfd_create(option)}"
-        Path(paths[option]).write_bytes(base64.b64decode(content))
+        with in_memory(base64.b64decode(content)) as file:
+            paths[option] = f"/proc/self/fd/{os.dup(file.fileno())}"
     return paths
 
 
+def _gpu_shortage() -> str | None:
+    """A fault of the card spoils the CUDA context for good, so these calls would fail after one."""
+    with suppress(Exception):
+        runtime = sys.modules["cupy"].cuda.runtime
+        runtime.deviceSynchronize()
+        if (free := runtime.memGetInfo()[0]) < _SCARCE:
+            return f"only {show_bytes(free)} of the GPU's memory was free"
+    return None
+
+
 def _crash(error: Exception) -> Crash:
-    text = " ".join(f"{type(error).__name__}: {error}".split())
+    text = " ".join(f"{type(error).__name__}: {error}".split())[:1000]
     from_cuda = type(error).__module__.startswith(("cupy_backends", "cuda"))
-    lacks_memory = any(words in text.lower() for words in ("out of memory", "alloc"))
-    return Crash(message=text[:1000], by_device=from_cuda and not lacks_memory)
+    says_so = any(words in text.lower() for words in ("out of memory", "alloc"))
+    short = _gpu_shortage() if from_cuda else shortage()
+    return Crash(message="; ".join(filter(None, (text, short))), by_device=from_cuda and not (says_so or short))
 
 
 def work(

@@ -2,17 +2,20 @@
 
 import os
 import signal
+import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from seatrial.campaign import pending
 from seatrial.campaign.launch import Show, unfinished
+from seatrial.campaign.pending import PENDING, StandIn
 from seatrial.campaign.processes import Processes
 from seatrial.campaign.store import Store
-from seatrial.model.base import InputError
+from seatrial.model.base import InputError, date_of
 from seatrial.model.job import Job
 from seatrial.model.messages import Lane
 from seatrial.model.record import Record
@@ -44,33 +47,56 @@ def stop_on_signals(processes: Processes) -> Callable[[], None]:
     return restore
 
 
-def keep(store: Store, record: Record) -> Record:
-    """Store a record. If the disk will not take it, save it elsewhere before giving up."""
+def _rescue(record: Record) -> str:
+    """Save a record that the results' disk will not take, and say where."""
+    with suppress(OSError):
+        with tempfile.NamedTemporaryFile("w", prefix="seatrial-record-", suffix=".json", delete=False) as file:
+            file.write(record.model_dump_json())
+        return f"Move {file.name}"
+    print(record.model_dump_json(), file=sys.stderr)
+    return "Save the line above as record.json"
+
+
+def keep(store: Store, record: Record, is_pending: bool = False) -> Record:
+    """Store a record, or else say how it gets there. `is_pending` if its stand-in holds it."""
     try:
         return store.add(record)
     except OSError as error:
-        with tempfile.NamedTemporaryFile("w", prefix="seatrial-record-", suffix=".json", delete=False) as rescue:
-            rescue.write(record.model_copy(update={"attempt": 1}).model_dump_json())
-        home = store.results / "store" / record.key
+        step = "Mend that" if is_pending else f"{_rescue(record)} into {store.results / PENDING}"
+        outcome = ": ".join(filter(None, (record.status, record.reason)))
         raise InputError(
-            f"Cannot store a record: {error.strerror}. It is in {rescue.name}; move it to the next number in {home}."
+            f"Cannot store a record ({outcome}) in {store.results / 'store' / record.key}: {error.strerror}. "
+            f"{step}, and the next run stores it."
         ) from None
+
+
+class Attempt:
+    """One attempt, from its stand-in to its stored record. `if_lost` is the reason if it never gets there."""
+
+    def __init__(self, job: Job, why: str, store: Store, display: Display, if_lost: str = "the run was killed") -> None:
+        self._job, self._store, self._display, self._if_lost = job, store, display, if_lost
+        self._began = time.monotonic()
+        self._faults: set[tuple[str, str, bool]] = set()
+        self._stand_in = StandIn(store.results, unfinished(job, date_of(self._began), if_lost))
+        display.started(job, why)
+
+    def show(self, lanes: Sequence[Lane]) -> None:
+        faults = {(lane.node, lane.device, bool(lane.wrong)) for lane in lanes if lane.wrong or lane.broke}
+        if faults != self._faults:
+            self._faults = faults
+            self._stand_in.update(unfinished(self._job, date_of(self._began), self._if_lost, lanes))
+        self._display.update(self._job, lanes)
+
+    def finish(self, record: Record) -> Record:
+        with closing(self._stand_in):
+            stored = keep(self._store, record, self._stand_in.update(record))
+            self._stand_in.path.unlink(missing_ok=True)
+        self._display.finished(self._job, stored)
+        return stored
 
 
 def attempt(
     job: Job, why: str, measure: Callable[[Job, Path, Show], Record], store: Store, log: Path, display: Display
 ) -> Record:
-    started = datetime.now(UTC)
-    wrong: set[tuple[str, str]] = set()
-    display.started(job, why)
-    with pending.safeguard(store.results) as keep_for_now:
-
-        def show(lanes: Sequence[Lane]) -> None:
-            if (now_wrong := {(lane.node, lane.device) for lane in lanes if lane.wrong}) != wrong:
-                wrong.update(now_wrong)
-                keep_for_now(unfinished(job, started, "the run was killed", lanes))
-            display.update(job, lanes)
-
-        record = keep(store, measure(job, log, show))
-    display.finished(job, record)
-    return record
+    made = Attempt(job, why, store, display)
+    return made.finish(measure(job, log, made.show))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from seatrial.analysis.evidence import subject_of
 from seatrial.analysis.findings import show_date
 from seatrial.analysis.judge import check_settings
-from seatrial.campaign import launch
+from seatrial.campaign import launch, pending
 from seatrial.campaign.images import Recipe
 from seatrial.campaign.load import Campaign
 from seatrial.campaign.plan import Plan, all_tasks, check_limits_match, lose, plan_node
@@ -47,6 +47,7 @@ def _plan(request: Request, name: str, code: Mapping[str, str]) -> Plan:
 def preview(request: Request) -> tuple[list[dict[str, object]], list[str]]:
     """Each job with its action and the reason for it, and a sentence for each thing that cannot be measured."""
     campaign, store, now = request.campaign, Store(request.results), datetime.now(UTC)
+    pending.foresee(store)
     check_settings(campaign, request.results)
     code = software.code(campaign.workloads)
     plans = [_plan(request, node, code) for node in campaign.nodes]

@@ -76,10 +76,18 @@ class Run:
         try:
             yield
         except (Exception, SystemExit) as error:  # Snakemake would wait for ever on a thread that exits
-            self.problem = self.problem or error
+            self.problem = self.problem or self._explained(error)
             self.processes.stop()
             if log and not isinstance(error, InputError | OSError):
                 log.write_text(traceback.format_exc())
+
+    def _explained(self, error: BaseException) -> BaseException:
+        """A failed write names no file. Snakemake names one from within `work`, at times inside its own error."""
+        cause = error.__context__ if type(error).__name__ == "WorkflowError" else error
+        if not (isinstance(cause, OSError) and cause.strerror):
+            return error
+        is_named = cause.filename and Path(str(cause.filename)).is_absolute()
+        return cause if is_named else OSError(cause.errno, cause.strerror, str(self.results))
 
     def open(self) -> None:
         """Take the results for this run, clear away what earlier runs left, and read the store."""

@@ -1,8 +1,9 @@
 """Measuring here and now, outside any campaign."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from seatrial.campaign import launch, load, pending
 from seatrial.campaign.plan import Plan, plan_node
@@ -14,7 +15,7 @@ from seatrial.model.base import InputError
 from seatrial.model.job import Job
 from seatrial.model.record import Record
 from seatrial.model.system import System
-from seatrial.pipeline.attempts import attempt, new_run_name, stop_on_signals
+from seatrial.pipeline.attempts import Attempt, attempt, new_run_name, stop_on_signals
 from seatrial.pipeline.progress import Display
 
 ONE_OFF = "measured on its own"
@@ -38,11 +39,15 @@ def plan_here(settings: Mapping[str, object], source: str, system: System | None
     return plan_node(campaign, next(iter(campaign.nodes)), system)
 
 
+def _open(results: Path) -> Store:
+    check_writable(results)
+    pending.recover(store := Store(results))
+    return store
+
+
 def measure_here(jobs: Sequence[Job], results: Path) -> Iterator[Record]:
     """Measure and store each job in turn. After Ctrl-C the current one's record is the last."""
-    check_writable(results)
-    store, processes, display, logs = Store(results), Processes(), Display(), results / "logs" / new_run_name()
-    pending.recover(store)
+    store, processes, display, logs = _open(results), Processes(), Display(), results / "logs" / new_run_name()
     restore_signals = stop_on_signals(processes)
     try:
         for number, job in enumerate(jobs, 1):
@@ -55,6 +60,26 @@ def measure_here(jobs: Sequence[Job], results: Path) -> Iterator[Record]:
     finally:
         display.close()
         restore_signals()
+
+
+def measure_as_guest(
+    job: Job, rank: int, results: Path, tell: Callable[[Record], None], first: Callable[[Callable[[], Any]], Any]
+) -> Record:
+    """Measure as one of the user's own ranks. `first` does something on rank 0 and gives every rank its outcome."""
+    from seatrial.node.guest import measure_as_rank
+
+    display, made, records = Display(), [], []
+    if_lost = "the launcher ended the job, as it does when a rank is killed"
+    first(lambda: made.append(Attempt(job, "", _open(results), display, if_lost)))
+
+    def keep(record: Record) -> None:
+        records.append(made[0].finish(record))
+        display.close()
+        tell(records[0])
+
+    measure_as_rank(job, rank, lambda lanes: made[0].show(lanes), keep)
+    record: Record = first(lambda: records[0])
+    return record
 
 
 def exit_code(record: Record) -> int:

@@ -1,12 +1,17 @@
 """The memory and CPU time that this process may have, cgroups included."""
 
+import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from seatrial.model.units import show_bytes
+
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMORY_GRAIN = 2**27
 """The kernel's total differs by a few pages from boot to boot, which must not change a key."""
+_SCARCE = 2**27
+_ULIMITS = {"-v": (resource.RLIMIT_AS, "VmSize"), "-d": (resource.RLIMIT_DATA, "VmData")}
 
 
 def _cgroup_values(controller: str, *files: str) -> Iterator[list[str]]:
@@ -34,8 +39,15 @@ def _memory_limits() -> list[tuple[int, int]]:
     return limits
 
 
-def _meminfo(name: str) -> int:
-    return int(Path("/proc/meminfo").read_text().partition(f"{name}:")[2].split()[0]) * 1024
+def _meminfo(name: str, file: str = "/proc/meminfo") -> int:
+    return int(Path(file).read_text().partition(f"{name}:")[2].split()[0]) * 1024
+
+
+def _ulimits() -> Iterator[tuple[str, int, int]]:
+    """The flag of each `ulimit` on memory that is set, its bytes, and those in use under it."""
+    for flag, (kind, counter) in _ULIMITS.items():
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield flag, limit, _meminfo(counter, "/proc/self/status")
 
 
 def total_memory() -> int:
@@ -43,8 +55,17 @@ def total_memory() -> int:
 
 
 def free_memory() -> int:
-    """The bytes that can be taken now without swapping or meeting a cgroup's limit."""
-    return min([_meminfo("MemAvailable"), *(limit - used for limit, used in _memory_limits())])
+    """The bytes that can be taken now without swapping or meeting a limit."""
+    limits = [*_memory_limits(), *((limit, used) for _, limit, used in _ulimits())]
+    return min([_meminfo("MemAvailable"), *(limit - used for limit, used in limits)])
+
+
+def shortage() -> str | None:
+    """Why memory may be behind a crash or a hang. Libraries that are refused some abort, or try again for ever."""
+    for flag, limit, _ in _ulimits():
+        if limit < total_memory():
+            return f"`ulimit {flag}` allows only {show_bytes(limit)} of memory"
+    return f"only {show_bytes(max(free, 0))} of memory was free" if (free := free_memory()) < _SCARCE else None
 
 
 def cpu_quota() -> float | None:
