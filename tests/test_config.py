@@ -102,6 +102,7 @@ def test_anchors_merges_and_short_forms(read):
         (CLEAN, "", "config.yaml: the config is empty"),
         (CLEAN, "just words", "config.yaml: expected settings of the form"),
         (CLEAN, "a: &a [*a]", "an alias contains itself"),
+        ("delivery", '"C:\\UFFFFFFFF"', "Use single quotes"),
         (CLEAN, "\0", "control characters"),
         (CLEAN, "#" * 2**21, "at most 1,048,576 characters"),
     ],

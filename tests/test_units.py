@@ -53,7 +53,7 @@ def test_values_as_people_type_them(parse, cases):
     [
         (parse_count, ["", "-1", "1.5", "1.000", "1,5", "nan", "inf", "1e99", True, "ten", "1 2"]),
         (parse_duration, ["", "10x", "-5s", "1:30", "m", "1h30", "nan", "1e99", "1 2s"]),
-        (parse_memory, ["80", "0%", "101%", "GB", "4 apples"]),
+        (parse_memory, ["80", "1e99 TB", "0%", "101%", "GB", "4 apples"]),
     ],
 )
 def test_ambiguous_or_senseless_values_are_refused_by_name(parse, cases):
@@ -88,6 +88,7 @@ def test_limits_convert_between_prefixes_but_not_between_units():
     assert convert("3.3 T interactions/s", "G interactions/s") == 3300
     assert (convert("85 C", "°C"), convert("0.7kW", "W"), convert("2 k steps/s", "steps/s")) == (85, 700, 2000)
     assert convert("100 Gb/s", "GB/s") == convert("100 Gbps", "GB/s") == convert("12.5 GB/s", "GB/s") == 12.5
+    assert convert("5 µs", "us") == 5
     for text in ("100 gb/s", "45 W", "fast", "45 mFLOP/s", "4,5 TFLOP/s"):
         with pytest.raises(ValueError, match=text):
             convert(text, "GFLOP/s")

@@ -2,7 +2,6 @@
 
 import re
 from itertools import product
-from math import prod
 
 MOST_HOSTS = 20_000
 
@@ -24,9 +23,10 @@ def expand(text: str) -> list[str]:
     """Every name in a list of names and ranges, which commas or spaces separate."""
     names: list[str] = []
     for word in re.findall(r"(?:\[[^\[\]]*\]|[^\s,])+", text):
-        pieces = re.split(r"\[([^\[\]]*)\]", word)
-        choices = [_numbers(piece, text) if index % 2 else [piece] for index, piece in enumerate(pieces)]
-        if len(names) + prod(map(len, choices)) > MOST_HOSTS:
-            raise ValueError(f"'{text}' names more than {MOST_HOSTS:,} hosts.")
+        choices, count = [], 1
+        for index, piece in enumerate(re.split(r"\[([^\[\]]*)\]", word)):
+            choices.append(_numbers(piece, text) if index % 2 else [piece])
+            if len(names) + (count := count * len(choices[-1])) > MOST_HOSTS:
+                raise ValueError(f"'{text}' names more than {MOST_HOSTS:,} hosts.")
         names += map("".join, product(*choices))
     return names

@@ -138,6 +138,8 @@ def read_yaml(path: Path) -> tuple[Any, Source]:
         raise InputError(f"{path}:{line}: this is not valid YAML: {error.problem}{opened}.{tabs}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: this holds control characters. Save it as plain UTF-8 text.") from None
+    except (ValueError, OverflowError):
+        raise InputError(f"{path}: a backslash between double quotes starts an escape. Use single quotes.") from None
     except RecursionError:
         raise InputError(f"{path}: the settings are nested too deeply, or an alias contains itself.") from None
     return data, Source(str(path), path.absolute().parent, reader.lines)

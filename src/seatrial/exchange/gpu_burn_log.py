@@ -30,6 +30,13 @@ class _Lane:
     died: bool = False
     hottest: int | None = None
     verdict: str | None = None
+    advanced_at: float = 0
+    longest_batch: float = 0
+    """Both in per cent of the run."""
+
+    def has_stalled(self, percent: float) -> bool:
+        """gpu-burn goes on showing the last count and rate of a card that hangs, and calls it OK."""
+        return percent - self.advanced_at > max(3 * self.longest_batch, 10)
 
 
 @dataclass
@@ -50,7 +57,10 @@ class _Run:
         self.percent, self.reports = float(progress[1]), self.reports + 1
         for index, (products, thousands, rate) in enumerate(_WORK.findall(progress[2])):
             lane = self.lane(index)
-            lane.products, lane.rate = int(products) * (1000 if thousands else 1), number(rate)
+            before, lane.products, lane.rate = lane.products, int(products) * (1000 if thousands else 1), number(rate)
+            if lane.products != before or thousands:  # a count in thousands may stand still while work goes on
+                lane.longest_batch = max(lane.longest_batch, self.percent - lane.advanced_at)
+                lane.advanced_at = self.percent
             lane.died |= lane.products < 0
         for index, (count, alarm) in enumerate(_ERRORS.findall(progress[3])[: len(self.lanes)]):
             self.lane(index).errors |= int(count) != 0 or alarm == "WARNING"
@@ -60,33 +70,31 @@ class _Run:
                 self.lane(index).hottest = max(int(degrees), self.lane(index).hottest or 0)
 
 
-def _runs(text: str) -> list[_Run]:
-    runs = [_Run()]
-
-    def current(is_new: bool = False) -> _Run:
-        if is_new or runs[-1].is_over:
-            runs.append(_Run())
-        return runs[-1]
-
+def _runs(text: str) -> Iterator[_Run]:
+    run = _Run()
     for line in (line[-4000:] for line in text.split("\n")):
-        if "proc'd:" in line and (match := _PROGRESS.search(line)):
-            current(float(match[1]) < runs[-1].percent).advance(match)
-        if match := _CARD.search(line):
-            current(bool(runs[-1].lanes)).cards[int(match[1])] = match[2], match[3]
-        elif match := _SETUP.search(line):
-            current().devices.add(int(match[1]))
-            current().options |= {"precision": "fp64" if match[2] == "DOUBLES" else "fp32", "tensor": bool(match[3])}
-        elif (match := re.search(r"Summary at:(.+)", line)) and (time := moment(match[1])):
-            runs[-1].times.append(time)
-        elif match := _TESTED.search(line):
-            run = current()
+        progress = _PROGRESS.search(line) if "proc'd:" in line else None
+        card, setup, tested = _CARD.search(line), _SETUP.search(line), _TESTED.search(line)
+        starts_again = (progress and float(progress[1]) < run.percent) or (card and run.lanes)
+        if starts_again or (run.is_over and (progress or card or setup or tested)):
+            yield run
+            run = _Run()
+        if progress:
+            run.advance(progress)
+        if card:
+            run.cards[int(card[1])] = card[2], card[3]
+        elif setup:
+            run.devices.add(int(setup[1]))
+            run.options |= {"precision": "fp64" if setup[2] == "DOUBLES" else "fp32", "tensor": bool(setup[3])}
+        elif tested:
             run.is_over = True
-            for index in range(int(match[1])):
+            for index in range(int(tested[1])):
                 run.lane(index)
-        elif (match := _VERDICT.search(line)) and (lane := runs[-1].lane(int(match[1]))).verdict != "FAULTY":
+        elif (match := re.search(r"Summary at:(.+)", line)) and (time := moment(match[1])):
+            run.times.append(time)
+        elif (match := _VERDICT.search(line)) and (lane := run.lane(int(match[1]))).verdict != "FAULTY":
             lane.verdict = match[2]
-    # A list of cards alone may be nvidia-smi's.
-    return [run for run in runs if run.lanes or run.devices or run.is_over]
+    yield run
 
 
 def _part(run: _Run, index: int, lane: _Lane) -> Part:
@@ -110,6 +118,8 @@ def _part(run: _Run, index: int, lane: _Lane) -> Part:
         if not lane.verdict
         else "gpu-burn says OK, but the log shows no work done"
         if not (lane.products > 0 and lane.rate > 0)
+        else f"gpu-burn says OK, but the card finished nothing after {lane.advanced_at:g}% of the run"
+        if lane.has_stalled(run.percent)
         else None
     )
     if doubt and not wrong:
@@ -141,4 +151,5 @@ def _reading(run: _Run) -> Reading:
 
 def read(text: str) -> Iterator[Reading]:
     if re.search(r"proc'd:|Tested \d+ GPUs:|Initialized device \d+ with", text):
-        yield from map(_reading, _runs(text))
+        # A list of cards alone may be nvidia-smi's.
+        yield from (_reading(run) for run in _runs(text) if run.lanes or run.devices or run.is_over)

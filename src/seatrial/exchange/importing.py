@@ -10,7 +10,7 @@ from pathlib import Path
 
 from seatrial.analysis.rows import grouped
 from seatrial.campaign import store
-from seatrial.exchange import gpu_burn_log, hpl_log, phoronix, shelf, snapshot
+from seatrial.exchange import gpu_burn_log, hpl_log, labels, phoronix, shelf, snapshot
 from seatrial.exchange.materials import sha256
 from seatrial.exchange.reading import Reading, Unreadable
 from seatrial.exchange.shelf import Origin
@@ -46,17 +46,29 @@ def _limited(readings: Iterable[Reading]) -> Iterator[Reading]:
         yield reading
 
 
+def _in_logs(text: str) -> Iterator[Reading]:
+    for label, stream in labels.streams(text).items():
+        # Only now, since gpu-burn's progress returns the carriage many times within one labelled line.
+        lines = re.sub(r"\r+\n?", "\n", stream)
+        try:
+            for reading in chain(hpl_log.read(lines), gpu_burn_log.read(lines)):
+                node = reading.node or (f"rank-{label}" if label.isdecimal() else label or None)
+                yield reading.model_copy(update={"node": node})
+        except Unreadable as error:
+            raise Unreadable(f"among the lines of {label}, {error}" if label else str(error)) from None
+
+
 def read_file(path: Path, note: Callable[[str], None] = lambda text: None) -> Found:
     with path.open("rb") as file:
         content = b"" if (is_large := path.stat().st_size > LARGEST_FILE) else file.read(LARGEST_FILE + 1)
     if is_large or len(content) > LARGEST_FILE:
         raise InputError(f"{path} is larger than {show_bytes(LARGEST_FILE)}. Cut it down to the results.")
-    text = re.sub(r"\r+\n?", "\n", _COLOURS.sub("", content.decode("utf-8-sig", errors="replace"))).replace("\xa0", " ")
+    text = _COLOURS.sub("", content.decode("utf-8-sig", errors="replace")).replace("\xa0", " ")
     if not text.strip():
         raise InputError(f"{path} is empty. Check that the run wrote its output there.")
     try:
         readings = list(_limited(phoronix.read(text, lambda said: note(f"{path}: {said}"))))
-        readings = readings or list(_limited(chain(hpl_log.read(text), gpu_burn_log.read(text))))
+        readings = readings or list(_limited(_in_logs(text)))
     except Unreadable as error:
         raise InputError(f"{path}: {error}") from None
     if not readings:

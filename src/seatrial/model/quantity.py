@@ -3,11 +3,13 @@
 import re
 
 _PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18}
-_QUANTITY = re.compile(r"((?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d{0,30})?(?:e[+-]?\d{1,2})?)\s*([^\d,.].*)?", re.I)
+_QUANTITY = re.compile(
+    r"((?:[1-9]\d{0,2}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{0,30})?(?:e[+-]?\d{1,2})?)\s*([^\d,.].*)?", re.I
+)
 
 
 def _spelling(unit: str) -> str:
-    return unit.lower().replace("°", "").replace("flops", "flop/s").replace("/s/s", "/s")
+    return re.sub("[µμ]", "u", unit.lower()).replace("°", "").replace("flops", "flop/s").replace("/s/s", "/s")
 
 
 def _readings(unit: str) -> dict[str, float]:

@@ -67,7 +67,9 @@ def parse_memory(value: object) -> str:
     match = re.fullmatch(rf"({_NUMBER})(?:([kmgt]i?)b?|b)", text)
     if not match:
         raise ValueError(f"'{value}' is not an amount of memory. Write it like 80%, 512MiB or 4GB.")
-    return f"{int(Decimal(match[1]) * _MULTIPLES[match[2] or ''])} B"
+    if (amount := int(Decimal(match[1]) * _MULTIPLES[match[2] or ""])) >= 2**63:
+        raise ValueError(f"'{value}' is too large. The limit is 9e18 B.")
+    return f"{amount} B"
 
 
 def memory_bytes(amount: str, whole: int) -> int:
