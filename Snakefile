@@ -1,4 +1,6 @@
 include: "workflow/Snakefile"
 
 
-workflow.default_target = "all"
+# Snakemake forgets the default target of an included file.
+if workflow.modifier.is_main_snakefile():
+    workflow.default_target = "all"

@@ -1,10 +1,14 @@
 """Checked, reproducible benchmarks and burn-in for GPU and CPU machines."""
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from seatrial.analysis.tables import Tables
+
+SNAKEFILE = str((Path(__file__).parent / "workflow" / "Snakefile").resolve())
+"""For `snakefile:` in another workflow's `module`."""
 
 
 def load(path: str | PathLike[str] = "results") -> "Tables":

@@ -21,9 +21,10 @@ def _count(expected: int, system: System) -> tuple[Verdict, str]:
 
 
 def _card(gpu: Gpu, field: str, expected: str | int) -> tuple[Verdict, str]:
-    actual = getattr(gpu, "card_memory" if field == "memory" and gpu.card_memory else field)
+    read = "card_memory" if field == "memory" and gpu.mig else field
+    actual = getattr(gpu, read)
     if actual is None:
-        return "incomplete", f"{field} could not be read ({gpu.unknown.get(field, 'not reported')})"
+        return "incomplete", f"{field} could not be read ({gpu.unknown.get(read, 'not reported')})"
     if field == "model":
         # Whole words, or H100 would accept a GH100 and A10 an A100.
         words = [f" {' '.join(str(text).lower().replace('-', ' ').split())} " for text in (expected, actual)]

@@ -3,10 +3,13 @@
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from seatrial import SNAKEFILE
+from seatrial.campaign.load import Campaign
 from seatrial.model.base import InputError, describe
 from seatrial.pipeline.attempts import stop_on_signals
 from seatrial.pipeline.request import Request, find_campaign, split_names
@@ -14,27 +17,37 @@ from seatrial.pipeline.run import Run
 from seatrial.pipeline.streams import forgive_lost_readers
 from seatrial.report.terminal import show_judgement
 
-SNAKEFILE = (Path(__file__).parents[1] / "workflow" / "Snakefile").resolve()
 _driven: list[Run] = []
 """The run that `execute` hands to the Snakefile. Snakemake's own config would be copied on the way."""
 _SNAKEMAKE_LOG = logging.getLogger("snakemake.logging")
 
 
-def _from_arguments(workflow: Any) -> Request:
-    if workflow.subprocess_exec or workflow.remote_exec:
-        raise InputError("The rules share one process. Add --force-use-threads, or use the default workflow profile.")
-    settings = {
-        name: str(v) if isinstance(v, int | float) else v for name, v in workflow.config_settings.config.items()
-    }
+def request_of(config: Mapping[str, Any], campaign: Callable[[tuple[str, ...], dict[str, Any]], Campaign]) -> Request:
+    """Takes the options of `seatrial run` from a Snakemake config. `campaign` is given `only`, and the rest."""
+    settings = {name: str(value) if isinstance(value, int | float) else value for name, value in config.items()}
     results = Path(settings.pop("results", "results"))
     if "{" in os.path.relpath(results):
         raise InputError(f"Snakemake would read the braces in {results} as a wildcard. Use `seatrial run`.")
     only, nodes = (split_names(settings.pop(name, None)) for name in ("only", "only_nodes"))
     again = str(settings.pop("again", "")).lower() in ("true", "yes", "1")
+    return Request(campaign(only, settings), results, only, nodes, again)
+
+
+def _from_arguments(workflow: Any) -> Request:
+    if workflow.subprocess_exec or workflow.remote_exec:
+        raise InputError("The rules share one process. Add --force-use-threads, or use the default workflow profile.")
     files = workflow.config_settings.configfiles
     if len(files) > 1:
         raise InputError("A campaign has one config file. Merge them, or override settings with --config.")
-    return Request(find_campaign(Path(files[0]) if files else None, only, settings), results, only, nodes, again)
+    return request_of(workflow.config_settings.config, partial(find_campaign, Path(files[0]) if files else None))
+
+
+def conclude(run: Run) -> None:
+    """Say what `seatrial run` would."""
+    if run.problem:
+        print(describe(run.problem), file=sys.stderr)
+    elif run.judgement and run.version:
+        show_judgement(run.judgement, Path(os.path.relpath(run.version)))
 
 
 class Session:
@@ -77,10 +90,7 @@ class Session:
         run = self.run
         run.close()
         if not self._is_driven:
-            if run.problem:
-                print(describe(run.problem), file=sys.stderr)
-            elif run.judgement and run.version:
-                show_judgement(run.judgement, Path(os.path.relpath(run.version)))
+            conclude(run)
         if run.exit_code:
             sys.exit(run.exit_code)
 
@@ -98,7 +108,7 @@ def execute(request: Request) -> Run:
         _SNAKEMAKE_LOG.disabled = True
         with SnakemakeApi(types.OutputSettings(enable_file_logging=False)) as api:
             resources = types.ResourceSettings(cores=1)
-            dag = api.workflow(resources, snakefile=SNAKEFILE, workdir=run.results / ".work" / run.name).dag()
+            dag = api.workflow(resources, snakefile=Path(SNAKEFILE), workdir=run.results / ".work" / run.name).dag()
             dag.execute_workflow(
                 execution_settings=types.ExecutionSettings(use_threads=True, lock=False, keep_metadata=False),
                 scheduling_settings=types.SchedulingSettings(scheduler="greedy", max_jobs_per_timespan=None),
