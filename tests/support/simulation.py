@@ -53,7 +53,7 @@ def _course(rank, noise):
 
 
 def _record(job, repeat, speed, noise, between, within, sensors):
-    workload, participants, rates, readings, series = workloads.load(job.workload), [], [], [], []
+    workload, participants, rates, readings, series = workloads.of(job), [], [], [], []
     for rank, seat in enumerate(job.seats):
         factor = speed(seat.device.node, seat.device.name, job, repeat)
         if isinstance(factor, str):

@@ -8,13 +8,15 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from types import SimpleNamespace
 from unittest import mock
 
-from support.simulation import simulate
+from support.simulation import nodes, simulate
 
 from seatrial import cli
 from seatrial.analysis import versions
 from seatrial.analysis.judge import judge
 from seatrial.campaign import store
 from seatrial.exchange import archive, keys, materials, rebuild, snapshot
+
+NBODY = {"nodes": nodes("n[1-2]"), "workloads": {"nbody": {"bodies": 4096}}}
 
 
 def seatrial(*arguments, code=0):
@@ -53,6 +55,12 @@ def publish(results, config, edit=lambda record: record, replan=lambda plan: pla
     version = versions.publish(results / campaign.config.campaign, draft, judgement, versions.identify(judgement))
     versions.point_latest_at(version)
     return version
+
+
+def bundle_of(north, tmp_path, config, name="other", **settings):
+    publish(tmp_path / name, NBODY | config, **settings)
+    seatrial("bundle", "create", "--results", tmp_path / name, "--key", north.key, "-o", tmp_path / f"{name}.zip")
+    return tmp_path / f"{name}.zip"
 
 
 def members(bundle):

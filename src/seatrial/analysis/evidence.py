@@ -9,7 +9,7 @@ from seatrial.campaign.plan import Plan
 from seatrial.campaign.standing import Standing
 from seatrial.campaign.store import Store
 from seatrial.model.job import Job
-from seatrial.model.record import Participant, Record
+from seatrial.model.record import READINGS, Participant, Record
 from seatrial.model.system import Device
 from seatrial.model.units import show_number
 
@@ -36,7 +36,7 @@ def _own_result(standing: Standing, participant: Participant, store: Store) -> t
 
 def _within(bound: Bound, standing: Standing, rank: int, mpi: bool) -> tuple[Verdict, str]:
     name, unit = bound.limit.metric, bound.unit
-    is_shared = name.startswith("rate") and mpi
+    is_shared = mpi and (name == "rate_per_watt" or name not in READINGS)
     metric = standing.metric(name, None if is_shared else rank)
     if metric is None:
         return "incomplete", f"{name} has a limit, but could not be read"

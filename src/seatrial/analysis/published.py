@@ -13,6 +13,8 @@ from seatrial.analysis.rows import COLUMNS, Measurement
 from seatrial.model.base import InputError
 
 MANIFEST = "manifest.json"
+_ADDED = {"self_checked": False}
+"""Columns that earlier releases did not write, with what they would have held."""
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -76,7 +78,10 @@ def read_columns(folder: Path, columns: Sequence[str], metrics: Sequence[str] = 
         if metrics:
             wanted = [name is None or name in metrics for name in table["metric"].to_pylist()]
         table = table.filter(wanted if metrics else table["headline"]) if len(table) else table
-        return list(zip(*(table[name].to_pylist() for name in columns), strict=True))
+        lacking = {name: [value] * len(table) for name, value in _ADDED.items() if name not in table.column_names}
+        return list(
+            zip(*(lacking[name] if name in lacking else table[name].to_pylist() for name in columns), strict=True)
+        )
 
 
 def read(folder: Path, metrics: Sequence[str] = ()) -> Version:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from seatrial.analysis.findings import show_options
 from seatrial.campaign.standing import Standing, across
 from seatrial.model.job import Seat
-from seatrial.model.record import HEADLINE, Metric, Record
+from seatrial.model.record import Metric, Record, headline_of
 from seatrial.workloads.contract import Workload
 
 UNMEASURED = "not measured"
@@ -74,6 +74,8 @@ class Measurement:
     origin: str
     checked: bool
     """False where an imported tool says nothing of whether its work was right."""
+    self_checked: bool
+    """A user's own command, whose own word is the only proof."""
     repeats: int | None
     repeat_values: Sequence[float]
     sample_values: Sequence[Sequence[float]]
@@ -184,8 +186,7 @@ def _of_standing(
     """A row for each metric, and one for whoever should have a result and has none."""
     job, metrics = standing.task.job, standing.newest.metrics if standing.newest else ()
     options, workload = show_options(job.options), job.workload
-    # A job that did not pass may have nothing but sensor readings.
-    headline = metrics[0].name if standing.newest and standing.newest.status == "passed" else HEADLINE
+    headline = headline_of(metrics)
     rated = {each.participant for each in metrics if each.name == headline}
     is_one_device = len({(seat.device.node, seat.device.name) for seat in job.seats}) == 1
     every = (metric for record in standing.passes for metric in record.metrics) if standing.passes else metrics
@@ -197,6 +198,7 @@ def _of_standing(
         if len(job.seats) > 1 and not shared and (workload, options, found["node"], found["device"]) in alone:
             found["kind"] += AT_ONCE
         found |= {"site": site, "workload": workload, "workload_version": job.workload_version, "options": options}
+        found |= {"self_checked": standing.newest.self_checked if standing.newest else bool(job.command)}
         scope = "device" if rank is not None else "job" if shared else "sum"
         return found | {"participants": len(job.seats), "reused": reused, "key": standing.task.key, "scope": scope}
 

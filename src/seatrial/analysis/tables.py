@@ -18,7 +18,7 @@ from seatrial.model.base import InputError
 _MEASUREMENT_TYPES = {
     **dict.fromkeys(("value", "ci_low", "ci_high"), "float64"),
     **dict.fromkeys(("workload_version", "participants", "samples", "attempt", "devices", "repeats"), "Int64"),
-    **dict.fromkeys(("higher_is_better", "unsteady", "reused", "headline", "checked"), "boolean"),
+    **dict.fromkeys(("higher_is_better", "unsteady", "reused", "headline", "checked", "self_checked"), "boolean"),
     "measured_at": "datetime64[us, UTC]",
 }
 _LISTS = {"repeat_values": pa.list_(pa.float64()), "sample_values": pa.list_(pa.list_(pa.float64()))}

@@ -9,6 +9,7 @@ from seatrial.campaign.judging import Outliers, OverheadRule, ReferenceChoice, R
 from seatrial.campaign.suites import spell_out
 from seatrial.model.base import Frozen, Scalar, suggest
 from seatrial.model.job import Sampling
+from seatrial.model.record import HEADLINE, READINGS
 from seatrial.model.units import Count, Duration, Memory
 
 RESERVED = ("store", "pending", "logs", "probes", "waivers", "sites", "imports", "materials")
@@ -131,7 +132,7 @@ class Limit(Frozen):
     """A bound on every result that it matches."""
 
     workload: str
-    metric: Literal["rate", "rate_per_watt", "power", "peak_power", "energy", "peak_temperature"] = "rate"
+    metric: str = Field(HEADLINE, description=f"One of {HEADLINE}, {', '.join(READINGS)}, or a command's own.")
     device: DeviceWord | None = None
     node: str | None = None
     options: dict[str, Scalar] = {}

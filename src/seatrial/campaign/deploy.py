@@ -33,11 +33,6 @@ echo "seatrial:flavour=$(flavour)"
 echo "seatrial:address=$(echo "$SSH_CONNECTION" | cut -d' ' -f3)"
 echo "seatrial:has=" $(for name in code-* env-*/done images/*.sif; do [ -e "$name" ] && echo "$name"; done)
 echo "seatrial:engines=" $(for name in apptainer docker; do command -v $name >/dev/null && echo $name; done)
-# Root gives up its privileges. Without FUSE or a setuid installation, an image has to be unpacked to be run.
-if [ "$(id -u)" = 0 ]; then flags="--userns --no-privs"
-elif [ ! -w /dev/fuse ] && ! apptainer buildcfg 2>/dev/null | grep -q SUID_INSTALL=1; then flags=--unsquash
-fi
-echo "seatrial:apptainer_flags=$flags"
 """
 
 
@@ -49,7 +44,6 @@ class Survey:
     address: str
     has: str
     engines: str
-    apptainer_flags: str
 
 
 def _archive(files: Mapping[str, bytes]) -> tuple[str, bytes]:
@@ -178,5 +172,4 @@ class Outfitter:
             folder=survey.folder,
             code=code,
             image=image,
-            flags=tuple(survey.apptainer_flags.split()) if image and image.runtime == "apptainer" else (),
         )

@@ -12,19 +12,19 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from seatrial.campaign.config import ImageSettings
 from seatrial.campaign.processes import Processes, Unreachable
 from seatrial.campaign.routes import Route, tethered
 from seatrial.model.key import digest
 from seatrial.model.system import Image
+from seatrial.workloads.engines import Engine
 
-Engine = Literal["apptainer", "docker"]
 CONTAINERS = Path(__file__).parents[1] / "containers"
 REQUIREMENTS = Path(__file__).parents[1] / "requirements"
 DEBIAN = "debian"
 """As a base: made on the spot from Debian's packages, with no registry."""
+_DEBIAN_PACKAGES = "python3,python3-venv,ca-certificates,libibverbs1,ibverbs-providers,librdmacm1"
 _RECIPES = {"apptainer": "apptainer.def", "docker": "Dockerfile"}
 _SITE_SETTINGS = (
     "pip_index_url",
@@ -71,7 +71,12 @@ class Recipe:
 
     @property
     def digest(self) -> str:
-        return digest([self.base, {name: content.decode() for name, content in self.files.items()}])
+        return digest(
+            [
+                _DEBIAN_PACKAGES if self.base == DEBIAN else self.base,
+                {name: content.decode() for name, content in self.files.items()},
+            ]
+        )
 
 
 def _sha256(path: Path) -> str:
@@ -111,14 +116,14 @@ class Builder:
         return self.processes.ask(["docker", "image", "inspect", "--format={{.Id}}", "--", name]).strip()
 
     def _debian(self) -> Path:
-        archive = cache() / "debian-bookworm.tar"
+        archive = cache() / f"debian-bookworm-{digest(_DEBIAN_PACKAGES)[:8]}.tar"
         if not archive.exists():
             if not shutil.which("mmdebstrap"):
                 raise Unreachable("a base from Debian's packages needs mmdebstrap: apt install mmdebstrap uidmap")
             own = Path("/etc/apt/sources.list.d/debian.sources")
             mirror = [own] if own.exists() and "bookworm" in own.read_text() else []
             draft = archive.with_name(f"draft-{os.urandom(4).hex()}.tar")
-            packages = "--include=python3,python3-venv,ca-certificates"
+            packages = f"--include={_DEBIAN_PACKAGES}"
             self._run(cache(), "mmdebstrap", "--variant=apt", packages, "bookworm", draft, *mirror)
             draft.rename(archive)
         return archive

@@ -149,7 +149,7 @@ def measure(processes: Processes, runners: Mapping[str, Runner], job: Job, log: 
                 is_well = all(
                     records[node].participants[rank].status in ("passed", "failed") for rank in job.ranks_on(node)
                 )
-                if not first_out and not is_well and (not conductor.has_started or workloads.load(job.workload).mpi):
+                if not first_out and not is_well and (not conductor.has_started or workloads.of(job).mpi):
                     first_out = node  # the others would wait for it in vain
                     for other in waiting:
                         running[other].hang_up()

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from seatrial import workloads
-from seatrial.campaign import hosts
+from seatrial.campaign import commands, hosts
 from seatrial.campaign.config import Config, Handling, Node
 from seatrial.campaign.limits import Bound, bound_of
 from seatrial.campaign.nodes import expand_nodes
 from seatrial.campaign.source import Place, Source, read_yaml
 from seatrial.model.base import InputError, suggest
+from seatrial.workloads import _command
 from seatrial.workloads.contract import Options, Workload
 
 MOST_JOBS = 100_000
@@ -32,6 +33,12 @@ class Point:
     nodes: tuple[str, ...]
     across: bool
     """One job spans `nodes`. Otherwise each has its own."""
+    command: commands.Entry | None = None
+
+    @property
+    def duration(self) -> float:
+        """How long it is asked to last, if it is. A command's options are only text."""
+        return 0 if self.command else getattr(self.options, "duration", 0)
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,17 @@ class Campaign:
     @property
     def workloads(self) -> list[str]:
         return list(self.config.workloads)
+
+    @property
+    def installed(self) -> list[str]:
+        """The workloads that are not commands."""
+        return list(dict.fromkeys(point.workload.name for point in self.points if not point.command))
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """What to ask a probe for."""
+        own = (commands.subjects(point.command, dict(point.options)) for point in self.points if point.command)
+        return [*self.installed, *sorted(set().union(*own))]
 
     @cached_property
     def _own_points(self) -> dict[str, list[Point]]:
@@ -81,7 +99,7 @@ class Campaign:
     def known_seconds(self, node: str) -> float:
         """What a node's own jobs take at least, from the config alone."""
         return sum(
-            (point.handling.timeout or getattr(point.options, "duration", 0) or self.config.sampling.budget)
+            (point.handling.timeout or point.duration or self.config.sampling.budget)
             * (point.handling.repeats or self.config.repeats)
             for point in self.points_on(node)
         )
@@ -95,6 +113,7 @@ class _Sweep:
     place: Place
     nodes: tuple[str, ...]
     across: bool
+    command: commands.Entry | None
 
 
 def _nodes_of(handling: Handling, known: Collection[str], place: Place, source: Source) -> tuple[str, ...]:
@@ -109,12 +128,31 @@ def _nodes_of(handling: Handling, known: Collection[str], place: Place, source: 
     return tuple(dict.fromkeys(names))
 
 
+def _workload(name: str, entry: Any, source: Source) -> tuple[Workload[Any], commands.Entry | None, Any]:
+    """With the command that it is, if any, and what is left of its entry."""
+    if commands.is_entry(name, entry):
+        command, rest = commands.read(name, entry, source)
+        return _command.workload(name, commands.bare(command)), command, rest
+    try:
+        return workloads.load(name), None, entry
+    except InputError as error:
+        own = " A benchmark of your own needs a `command`." * (isinstance(entry, dict) and "metrics" in entry)
+        raise source.error(("workloads", name), f"{error}{own}") from None
+
+
+def _check_command(sweep: _Sweep, nodes: Mapping[str, Node], source: Source) -> None:
+    if not sweep.command:
+        return
+    if sweep.across and sweep.workload.mpi:
+        raise source.error((*sweep.place, "across"), "a command on all GPUs has those of one node. Leave this out.")
+    for name in (each for each in sweep.nodes if sweep.command.image and nodes[each].runtime != "native"):
+        message = f"one image cannot start another, and {name} runs in one. Give it `runtime: native`."
+        raise source.error((*sweep.place, "image"), message)
+
+
 def _sweeps(config: Config, nodes: Collection[str], source: Source) -> Iterator[_Sweep]:
-    for name, entry in config.workloads.items():
-        try:
-            workload = workloads.load(name)
-        except InputError as error:
-            raise source.error(("workloads", name), str(error)) from None
+    for name, written in config.workloads.items():
+        workload, command, entry = _workload(name, written, source)
         listed = isinstance(entry, list) and bool(entry)
         for index, settings in enumerate(entry if listed else [entry or {}]):
             place: Place = ("workloads", name, index) if listed else ("workloads", name)
@@ -127,17 +165,17 @@ def _sweeps(config: Config, nodes: Collection[str], source: Source) -> Iterator[
             handling = source.validate(Handling, common, place)
             own = _nodes_of(handling, nodes, place, source)
             across = len(own) > 1 and (workload.across if handling.across is None else handling.across)
-            if across and any(str(library).lower() == "site" for library in values.get("mpi", ())):
+            if across and not command and any(str(library).lower() == "site" for library in values.get("mpi", ())):
                 advice = "Leave it out, or start `seatrial hpl --mpi site` with the site's srun or mpiexec."
                 raise source.error((*place, "mpi"), f"a campaign spans nodes with the wheel's MPI only. {advice}")
-            yield _Sweep(workload, handling, values, place, own, across)
+            yield _Sweep(workload, handling, values, place, own, across, command)
 
 
 def _points(sweep: _Sweep, source: Source) -> Iterator[Point]:
     for combination in product(*sweep.values.values()):
         given = dict(zip(sweep.values, combination, strict=True))
         options = source.validate(sweep.workload.options, given, sweep.place, also=tuple(Handling.model_fields))
-        yield Point(sweep.workload, options, sweep.handling, sweep.place, sweep.nodes, sweep.across)
+        yield Point(sweep.workload, options, sweep.handling, sweep.place, sweep.nodes, sweep.across, sweep.command)
 
 
 def _with_ready_image(config: Config, nodes: Mapping[str, Node], source: Source) -> Config:
@@ -164,6 +202,8 @@ def build(data: object, source: Source) -> Campaign:
     nodes = expand_nodes(config, source)
     config = _with_ready_image(config, nodes, source)
     sweeps = list(_sweeps(config, nodes, source))
+    for sweep in sweeps:
+        _check_command(sweep, nodes, source)
     jobs = sum(
         prod(map(len, each.values.values()))
         * (each.handling.repeats or config.repeats)
@@ -173,7 +213,8 @@ def build(data: object, source: Source) -> Campaign:
     if jobs > MOST_JOBS:
         raise source.error(("workloads",), f"this makes {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Shorten a list.")
     points = tuple(point for sweep in sweeps for point in _points(sweep, source))
-    bounds = tuple(bound_of(index, config, nodes.keys(), source) for index in range(len(config.limits)))
+    by_name = {each.workload.name: (each.workload, each.command) for each in sweeps}
+    bounds = tuple(bound_of(index, config, by_name, nodes.keys(), source) for index in range(len(config.limits)))
     return Campaign(config, source, nodes, points, bounds)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from seatrial import workloads
 from seatrial.model.job import Job
-from seatrial.model.record import HEADLINE, Metric, Participant, Record, Series, pooled_rate
+from seatrial.model.record import Metric, Participant, Record, Series, headline_of, pooled_rate
 from seatrial.node.account import INTERRUPTED
 
 _POINTS = 800
@@ -29,7 +29,8 @@ def _summed_power(job: Job, metrics: list[Metric], telemetry: list[Series]) -> I
         return
     yield (total := _sum_over_time(traces))
     yield Metric.of("peak_power", "W", False, None, [max(total.values)])
-    rate = next((metric for metric in metrics if metric.name == HEADLINE and metric.participant is None), None)
+    headline = headline_of(metrics)
+    rate = next((metric for metric in metrics if metric.name == headline and metric.participant is None), None)
     for name, unit in (("power", "W"), ("energy", "J")):
         values = [metric.value for metric in metrics if metric.name == name and metric.participant in ranks]
         if len(values) == len(ranks):
@@ -58,7 +59,7 @@ def merge(job: Job, started: datetime, records: Mapping[str, Record], first_out:
     if len(records) == 1:
         return next(iter(records.values()))
     own = [records[seat.device.node].participants[rank] for rank, seat in enumerate(job.seats)]
-    participants = _as_a_team(own, first_out, workloads.load(job.workload).mpi)
+    participants = _as_a_team(own, first_out, workloads.of(job).mpi)
     # Every node of an MPI job has the same results for the whole, so the first one's serve.
     lead = job.nodes[0]
     metrics = [m for node in job.nodes for m in records[node].metrics if m.participant is not None or node == lead]

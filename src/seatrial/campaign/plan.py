@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from seatrial.campaign import commands
 from seatrial.campaign.inputs import for_job
 from seatrial.campaign.load import MOST_JOBS, Campaign, Group, Point
 from seatrial.model.base import OptionError
@@ -75,19 +76,22 @@ def _problems(point: Point, devices: Sequence[Device]) -> Sequence[Problem[Any]]
     return [*alone, *(problem for problem in _as_one(alone) if point.handling.together and problem not in alone)]
 
 
-def tasks_of(
-    campaign: Campaign, point: Point, devices: Sequence[Device], systems: Mapping[str, System]
-) -> Iterator[Task]:
+def _with_command(job: Job, entry: commands.Entry, campaign: Campaign, systems: Mapping[str, System]) -> Job:
+    environments = {node: campaign.nodes[node].environment for node in job.nodes}
+    command, identity, parts = commands.for_job(entry, job.options, environments)
+    for node in job.nodes:
+        parts |= command.fingerprint(node, systems[node])
+    options = job.options | {commands.OPTION: identity}
+    return job.model_copy(update={"command": command, "options": options, "conditions": job.conditions | parts})
+
+
+def _jobs(campaign: Campaign, point: Point, devices: Sequence[Device], systems: Mapping[str, System]) -> Iterator[Job]:
     config, workload = campaign.config, point.workload
-    try:
-        problems = _problems(point, devices)
-    except OptionError as error:
-        raise campaign.source.error((*point.place, error.option), str(error)) from None
-    timeout, duration = point.handling.timeout, getattr(point.options, "duration", 0)
-    if timeout is not None and timeout <= duration:
-        message = f"this would end the job before its duration of {show_duration(duration)} is over. Allow more."
-        raise campaign.source.error((*point.place, "timeout"), message)
-    for problem in problems:
+    timeout = point.handling.timeout
+    if timeout is not None and timeout <= point.duration:
+        duration = show_duration(point.duration)
+        raise OptionError("timeout", f"this would end the job before its duration of {duration} is over. Allow more.")
+    for problem in _problems(point, devices):
         options, files = for_job(problem.options)
         sampling = config.sampling
         if len(problem.seats) > 1 and not workload.mpi:  # one that settled early would leave the others an idle node
@@ -104,8 +108,16 @@ def tasks_of(
             timeout=timeout or _SPARE_TIME + 2 * (config.sampling.budget + problem.seconds),
             wait=config.wait,
         )
-        max_age = config.max_age if workload.health else None
-        yield Task(digest(job.conditions), job, point.handling.repeats or config.repeats, max_age)
+        yield _with_command(job, point.command, campaign, systems) if point.command else job
+
+
+def tasks_of(campaign: Campaign, point: Point, devices: Sequence[Device], systems: Mapping[str, System]) -> list[Task]:
+    repeats = point.handling.repeats or campaign.config.repeats
+    max_age = campaign.config.max_age if point.workload.health else None
+    try:
+        return [Task(digest(job.conditions), job, repeats, max_age) for job in _jobs(campaign, point, devices, systems)]
+    except OptionError as error:
+        raise campaign.source.error((*point.place, error.option), str(error)) from None
 
 
 def _distinct_tasks(

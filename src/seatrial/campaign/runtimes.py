@@ -9,6 +9,7 @@ from seatrial.campaign.config import Node
 from seatrial.campaign.images import stored_name
 from seatrial.campaign.routes import Route
 from seatrial.model.system import Image
+from seatrial.workloads import engines
 
 _PASSED_IN = '${CUDA_VISIBLE_DEVICES+"CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"}'
 """A scheduler's choice of cards is the one thing that an image takes from its surroundings."""
@@ -31,46 +32,35 @@ class Runner:
     code: str | None = None
     """A folder in that cache."""
     image: Image | None = None
-    flags: tuple[str, ...] = ()
 
     @classmethod
     def here(cls, node: Node) -> "Runner":
         return cls(environment=node.environment, python=node.python or sys.executable)
 
+    def _python_path(self, cache: str) -> str:
+        return ":".join(filter(None, (f"{cache}/{self.code}", self.environment.get("PYTHONPATH"))))
+
     def _engine(self, image: Image, gpu: bool) -> str:
+        start, cache = engines.start(image.runtime, gpu), shlex.quote(f"{self.folder}:/seatrial")
         if image.runtime == "apptainer":
-            words = [
-                "apptainer",
-                "--quiet",
-                "exec",
-                "--cleanenv",
-                "--no-eval",
-                "--no-home",
-                *["--nv"] * gpu,
-                *self.flags,
-            ]
-            target = f"{self.folder}/{stored_name(image)}"
-            words += ["--bind", f"{self.folder}:/seatrial"]
-            return f'{shlex.join(words)} --bind "$lock:/seatrial.lock" {shlex.quote(target)}'
-        words = ["docker", "run", "--rm", "--interactive", "--init", "--pull=never", "--cap-drop=ALL"]
-        words += ["--security-opt=no-new-privileges", "--network=host", "--uts=host", "--ipc=host", "--entrypoint="]
-        words += [*["--gpus=all"] * gpu, *self.flags, f"--volume={self.folder}:/seatrial"]
-        return f'{shlex.join(words)} --user "$(id -u):$(id -g)" --volume "$lock:/seatrial.lock:ro" {stored_name(image)}'
+            target = shlex.quote(f"{self.folder}/{stored_name(image)}")
+            return f'{start} --bind {cache} --bind "$lock:/seatrial.lock" {target}'
+        return f'{start} --interactive --volume {cache} --volume "$lock:/seatrial.lock:ro" {stored_name(image)}'
 
     def command(self, arguments: Iterable[str], gpu: bool) -> list[str]:
         program = shlex.join([self.python, "-P", "-m", "seatrial.node", *arguments])
         if not self.image:
-            code = {"PYTHONPATH": f"{self.folder}/{self.code}"} if self.code else {}
+            code = {"PYTHONPATH": self._python_path(self.folder)} if self.code else {}
             return self.route.command(f"{exports({**self.environment, **code})}exec {program}")
         inside = {
             # Docker forbids one process to read another's memory, which MPICH would try and not get over.
             **({"MPIR_CVAR_CH4_CMA_ENABLE": "0"} if self.image.runtime == "docker" else {}),
             **{name: value for name, value in self.environment.items() if name != "PATH"},  # that is the host's
             "HOME": "/seatrial/home",
-            "PYTHONPATH": f"/seatrial/{self.code}",
+            "PYTHONPATH": self._python_path("/seatrial"),
             "SEATRIAL_IMAGE": self.image.model_dump_json(),
             "SEATRIAL_NODE_LOCK": "/seatrial.lock",
         }
         settings = shlex.join(f"{name}={value}" for name, value in inside.items())
         start = f"{self._engine(self.image, gpu)} env {_PASSED_IN} {settings} {program}"
-        return self.route.command(f"{exports(self.environment)}{_LOCK}; cd /; exec {start}")
+        return self.route.command(f"{exports(self.environment)}{_LOCK}; cd /; {start}")

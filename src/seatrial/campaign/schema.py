@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from seatrial import workloads
+from seatrial.campaign.commands import Entry
 from seatrial.campaign.config import Config, Handling
 
 
@@ -18,12 +19,22 @@ def _workload(name: str) -> dict[str, Any]:
     return sweep | {"description": workload.summary, "type": ["object", "null", "array"], "items": {"type": "object"}}
 
 
+def _command() -> dict[str, Any]:
+    schema = Entry.model_json_schema()
+    own = schema["properties"]
+    own["metrics"]["additionalProperties"] = schema.pop("$defs")["Gauge"]
+    for key, kinds in (("success", ()), ("failure", ()), ("programs", ()), ("files", ("object",))):
+        own[key]["type"] = ["string", "array", *kinds]
+    return schema | {"properties": own | Handling.model_json_schema()["properties"], "additionalProperties": True}
+
+
 def config_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
     schema["properties"]["workloads"] = {
         "type": ["object", "array"],
         "items": {"enum": workloads.names()},
         "properties": {name: _workload(name) for name in workloads.names()},
+        "additionalProperties": {"if": {"type": "object", "required": ["command"]}, "then": _command()},
     }
     schema["properties"]["image"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/ImageSettings"}]}
     for end in ("min", "max"):

@@ -11,7 +11,11 @@ from seatrial.cli.common import given, print_json
 
 def _consents(commands: dict[str, str], approve: bool) -> bool:
     if commands:
-        lines = (f"  {name}: {value}" for name, value in commands.items())
+        lines = (
+            line
+            for name, value in commands.items()
+            for line in f"  {name}: {value}".replace("\n", "\n    ").split("\n")
+        )
         say(["These settings would make your nodes run something that the sender chose:", *lines], stderr=True)
     if approve or not commands:
         return approve
@@ -32,7 +36,7 @@ def init_from(
     from seatrial.exchange import reproduce
 
     bundle = opened(file, trust, untrusted, as_json)
-    commands = reproduce.commands(bundle)
+    commands = reproduce.needing_approval(bundle)
     approved = _consents(commands, approve)
     made = reproduce.reproduce(bundle, str(file), given(site=site, nodes=nodes and {nodes: {"via": via}}), approved)
     reproduce.write(made, output)

@@ -41,6 +41,9 @@ def _inputs(campaign: Campaign) -> tuple[dict[str, Any], dict[str, bytes]]:
         if given := settings.get(option):
             is_sweep = isinstance(given, list)
             settings[option] = [rename(option, each) for each in given] if is_sweep else rename(option, given)
+    for name, command in {point.workload.name: point.command for point in campaign.points}.items():
+        if command and command.files:
+            config["workloads"][name]["files"] = {each: rename("files", str(at)) for each, at in command.files.items()}
     for bound in campaign.bounds:
         for option, written in bound.limit.options.items():
             if str(bound.options[option]).startswith("sha256:"):

@@ -13,18 +13,20 @@ from pathlib import Path
 from typing import Any
 
 from seatrial import workloads
-from seatrial.campaign import hosts
+from seatrial.campaign import commands, hosts
 from seatrial.campaign.config import Config
 from seatrial.exchange import rebuild, scrub
 from seatrial.exchange.materials import INPUTS
 from seatrial.exchange.snapshot import Contents, Snapshot
+from seatrial.model.command import IMAGE, PROGRAM
 from seatrial.model.record import Record
 from seatrial.model.system import Device
+from seatrial.workloads._command.image import is_file
 
 _HARMLESS = {
     *("origin", "workload", "status", "verdict", "state", "name", "unit", "metric", "min", "max", "throttled"),
     *("started_at", "finished_at", "probed_at", "judged_at", "waived_at", "expect", "workloads", "materials"),
-    *("cpu", "architecture", "simd", "governor", "board", "bios", "os", "hypervisor", "image", "software", "code"),
+    *("cpu", "architecture", "simd", "governor", "board", "bios", "os", "hypervisor", "image", "software"),
     *("model", "pci", "capability", "vbios", "driver", "cuda", "virtualisation"),
 }
 PORTABLE = ("campaign", "runtime", "sampling", "repeats", "max_age", "wait", "queue_timeout", "outliers")
@@ -53,6 +55,7 @@ def _secrets(contents: Contents, config: Config) -> Iterator[str]:
     yield from scrub.telling({item for each in environments for item in each.items()})
     # Why a node was lost is told by SSH or Slurm, which name hosts and accounts that no config does.
     yield from (gap.cause for each in contents.snapshot.nodes for gap in each.gaps if gap.cause and not gap.device)
+    yield from (each for entry in commands.among(config.workloads).values() for each in scrub.credentials(entry))
     yield from filter(None, (config.image.ready, *(node.python for node in config.nodes.values())))
 
 
@@ -72,7 +75,7 @@ class Disguise:
         self._contents, self._config = contents, Config.model_validate(contents.snapshot.config)
         devices = list(_devices(contents))
         self._uuids = sorted({uuid for d in devices if d.gpu for uuid in (d.gpu.card_uuid, d.gpu.uuid)})
-        names = dict.fromkeys((*scrub.users(), *_access(self._config)), scrub.WITHHELD)
+        names = dict.fromkeys({*scrub.users(), *_access(self._config)} - {"root"}, scrub.WITHHELD)
         for device in devices:
             host, serial = device.host.hostname, device.gpu and device.gpu.serial
             names |= dict.fromkeys((host, host.partition(".")[0]), self._alias("host", host))
@@ -82,7 +85,24 @@ class Disguise:
         self.private = [name for name, new in names.items() if name != new]
         """Words that should be nowhere in the bundle."""
         self._rename = scrub.renamer(names)
-        self.text = scrub.scrubber(_secrets(contents, self._config), names, self._uuid, "names" in kept)
+        self._commands = commands.among(self._config.workloads)
+        secrets = list(_secrets(contents, self._config))
+        self._shell = scrub.scrubber(secrets, names, self._uuid, "names" in kept, scrub.SHELL)
+        self._identities = {each: keyed(secret, "command", each)[: len(each)] for each in self._telling_identities()}
+        self.text = scrub.scrubber(secrets, names | self._identities, self._uuid, "names" in kept)
+
+    def _telling_identities(self) -> set[str]:
+        """A command's identity is a hash of its text, so it would confirm a guess at a name or secret in that."""
+        texts = {name: str(entry[commands.OPTION]) for name, entry in self._commands.items()}
+        plain = {
+            name
+            for name, text in texts.items()
+            if self._rename(text) == text and set(scrub.MARKS.findall(self._shell(text))) <= {"path"}
+        }
+        jobs = [job for job in self._contents.snapshot.jobs if job.workload in texts]
+        every = [job.options for job in jobs] + [each.options for each in self._contents.records if each.self_checked]
+        harmless = {str(job.options.get(commands.OPTION)) for job in jobs if job.workload in plain}
+        return {str(options.get(commands.OPTION)) for options in every} - harmless
 
     def _alias(self, kind: str, name: str) -> str:
         return name if "names" in self._kept else f"{kind}-{keyed(self._secret, kind, name)[:12]}"
@@ -110,12 +130,14 @@ class Disguise:
         if isinstance(value, list):
             return [self._options(workload, each) for each in value]
         is_free = isinstance(value, str) and not _is_ours(workload) and not value.startswith((INPUTS, "sha256:"))
+        if is_free and workload in self._commands:
+            return self._identities.get(value) or self._shell(value)
         return self.text(value) if is_free else value
 
     def _conditions(self, workload: str, conditions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         for name, value in conditions.items():
             match name.split("/"):
-                case [_, "environment", _, *_]:
+                case [_, "environment" | "program", _, *_] | [commands.CONDITIONS, *_]:
                     continue
                 case ["options", _]:
                     yield name, self._options(workload, value)
@@ -138,6 +160,10 @@ class Disguise:
         match name:
             case "environment":
                 return {}
+            case "code" if isinstance(value, dict):  # without the names of a command's programs and image
+                return {each: found for each, found in value.items() if not each.startswith((PROGRAM, IMAGE))}
+            case "code":
+                return value
             case "price":
                 return value if "prices" in self._kept else None
             case "uuid" | "card_uuid":
@@ -181,18 +207,22 @@ class Disguise:
                 for node in hosts.expand(listed if isinstance(listed, str) else ",".join(listed))
             ],
         }
+        if workload in self._commands:
+            rules["image"] = lambda name: name if self._is_public(name) and not is_file(name) else scrub.WITHHELD
         return {
             name: rules[name](value) if name in rules and value else self._options(workload, value)
             for name, value in settings.items()
         }
 
-    def _image(self) -> dict[str, str]:
-        """A ready image is a file or a tag of the sender's, and a registry's name is a host's."""
-        image = self._config.image.model_dump(exclude_none=True, exclude={"ready"})
+    def _is_public(self, image: str) -> bool:
+        """A registry's name is a host's."""
         hidden = r"^[/~.]" if "names" in self._kept else r"^[/~.]|^[^/]*[.:][^/]*/"
-        return {
-            name: value for name, value in image.items() if not re.search(hidden, value) and self.text(value) == value
-        }
+        return not re.search(hidden, image) and self.text(image) == image
+
+    def _image(self) -> dict[str, str]:
+        """A ready image is a file or a tag of the sender's."""
+        image = self._config.image.model_dump(exclude_none=True, exclude={"ready"})
+        return {name: value for name, value in image.items() if self._is_public(value)}
 
     def _settings(self, site: str) -> dict[str, Any]:
         written = self._contents.snapshot.config

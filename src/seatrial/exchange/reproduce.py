@@ -9,9 +9,10 @@ from typing import Any
 import yaml
 
 from seatrial import workloads
-from seatrial.campaign import load
-from seatrial.campaign.config import Config
+from seatrial.campaign import commands, load
+from seatrial.campaign.config import Config, Handling
 from seatrial.campaign.source import Source
+from seatrial.exchange import scrub
 from seatrial.exchange.materials import INPUTS, recipes
 from seatrial.exchange.places import write_whole
 from seatrial.exchange.privacy import PORTABLE
@@ -29,11 +30,20 @@ class Reproduction:
     differences: list[str]
 
 
-def commands(bundle: Bundle) -> dict[str, str]:
-    """The settings that would make a node run something of the sender's choosing."""
-    config = Config.model_validate(bundle.contents.snapshot.config)
+def _foreign_settings(config: Config) -> dict[str, str]:
     images = {f"image.{name}": value for name in ("base", "ready") if (value := getattr(config.image, name))}
     return images | {f"environment.{name}": value for name, value in config.environment.items()}
+
+
+def needing_approval(bundle: Bundle) -> dict[str, str]:
+    """The settings that would make a node run something of the sender's choosing. Any option of a command may."""
+    config = Config.model_validate(bundle.contents.snapshot.config)
+    return _foreign_settings(config) | {
+        f"workloads.{name}.{key}": str(value)
+        for name, entry in commands.among(config.workloads).items()
+        for key, value in entry.items()
+        if key not in ("success", "failure", "metrics", *Handling.model_fields)
+    }
 
 
 def _kinds(words: object) -> list[str]:
@@ -52,8 +62,12 @@ def _differences(bundle: Bundle, installed: list[str]) -> Iterator[str]:
     taken, here = bundle.contents.snapshot, software.code(installed)
     systems = [each.system for each in taken.nodes if each.system]
     changed = {name for each in systems for name, digest in each.code.items() if here.get(name, digest) != digest}
+    own = commands.among(taken.config["workloads"])
     for theirs in taken.workloads:
-        if theirs.name not in installed:
+        if theirs.name in own:
+            if scrub.MARKS.search(str(own[theirs.name])):
+                yield f"Parts of the command {theirs.name} stayed with the sender. Fill in what stands in [brackets]."
+        elif theirs.name not in installed:
             yield f"{theirs.name} is not installed here. Its source is under code/ in the bundle."
         elif (ours := workloads.load(theirs.name).version) != theirs.version:
             yield f"{theirs.name} is version {ours} here and {theirs.version} there, so its results will not compare."
@@ -78,9 +92,12 @@ def _used_inputs(config: Mapping[str, Any], files: Mapping[str, bytes], name: st
     # Loading the rest would look for images and files, which need not be there yet.
     campaign = load.build({key: value for key, value in config.items() if key not in ("image", "limits")}, source)
     options = [point.options for point in campaign.points]
+    kinds = {point.workload.name: point.workload.options for point in campaign.points}
     for limit in source.validate(Config, config).limits:
-        options.append(source.validate(workloads.load(limit.workload).options, limit.options, ("limits",)))
-    named = sorted({str(value) for each in options for _, value in each if isinstance(value, Path)})
+        options.append(source.validate(kinds[limit.workload], limit.options, ("limits",)))
+    paths = [value for each in options for _, value in each if isinstance(value, Path)]
+    paths += [path for point in campaign.points if point.command for path in point.command.files.values()]
+    named = sorted(set(map(str, paths)))
     for each in named:
         if not each.startswith(INPUTS) or each not in files:
             raise InputError(f"{name} names the file {each!r}, which is not among its inputs. No config was written.")
@@ -91,22 +108,30 @@ def reproduce(bundle: Bundle, name: str, own: Mapping[str, object], approved: bo
     """`own` has this site's settings, such as its name and its nodes."""
     taken = bundle.contents.snapshot
     theirs = Config.model_validate(taken.config)
-    installed = [each for each in theirs.workloads if each in workloads.names()]
-    if not installed:
+    own_commands = commands.among(theirs.workloads)
+    installed = [each for each in theirs.workloads if each in workloads.names() and each not in own_commands]
+    taken_over = [each for each in theirs.workloads if each in installed or (approved and each in own_commands)]
+    if not taken_over and own_commands:
+        raise InputError(f"{name} has nothing to run here but the sender's commands. Read them, then give --approve.")
+    if not taken_over:
         raise InputError(f"None of the workloads of {name} is installed here: {', '.join(theirs.workloads)!r}.")
     config: dict[str, Any] = {key: taken.config[key] for key in PORTABLE if key in taken.config} | dict(own)
     config |= {"devices": _kinds(theirs.devices)} if theirs.devices else {}
     if approved:
         image = theirs.image.model_dump(exclude_none=True, exclude={"flavour"})
         config |= {key: value for key, value in (("image", image), ("environment", theirs.environment)) if value}
-    config["workloads"] = {each: _sweep(theirs.workloads[each]) for each in installed}
+    config["workloads"] = {each: _sweep(theirs.workloads[each]) for each in taken_over}
 
-    left_out = [f"the workload {each}" for each in theirs.workloads if each not in installed]
-    left_out += [] if approved else [f"{each}, which needs --approve" for each in commands(bundle)]
+    left_out = [
+        f"the command {each}, which needs --approve" if each in own_commands else f"the workload {each}"
+        for each in theirs.workloads
+        if each not in taken_over
+    ]
+    left_out += [] if approved else [f"{each}, which needs --approve" for each in _foreign_settings(theirs)]
     for limit in theirs.limits:
         if limit.node or (limit.device and _kinds(limit.device) != [limit.device]):
             left_out.append(f"a limit on {limit.workload} for one of the sender's own nodes or cards")
-        elif limit.workload in installed:
+        elif limit.workload in taken_over:
             config.setdefault("limits", []).append(limit.model_dump(exclude_defaults=True))
     sweeps = (each for entry in theirs.workloads.values() for each in (entry if isinstance(entry, list) else [entry]))
     if any(isinstance(each, dict) and each.get("nodes") for each in sweeps):

@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from seatrial.campaign import store
+from seatrial.campaign import commands, store
 from seatrial.campaign.config import Config
 from seatrial.exchange import archive, keys, materials, rebuild, scrub, snapshot
 from seatrial.exchange.archive import Manifest
@@ -67,7 +67,8 @@ def _code(packed: bytes, taken: Snapshot) -> dict[str, bytes]:
     }
 
 
-def _materials(results: Path, version: Path, taken: Snapshot) -> dict[str, bytes]:
+def _materials(results: Path, version: Path, contents: Contents) -> dict[str, bytes]:
+    taken = contents.snapshot
     files = {name: materials.fetch(results, name, digest) for name, digest in taken.materials.items()}
     digests = {f"sha256:{digest[:16]}" for digest in taken.materials.values()}
     changed = [
@@ -75,6 +76,13 @@ def _materials(results: Path, version: Path, taken: Snapshot) -> dict[str, bytes
         for job in taken.jobs
         for name, value in job.options.items()
         if str(value).startswith("sha256:") and value not in digests
+    ]
+    own = {job.key for job in taken.jobs}
+    changed += [
+        f"a file of {record.workload}"
+        for record in contents.records
+        for name, value in record.conditions.items()
+        if record.key in own and name.startswith(f"{commands.CONDITIONS}/files/") and value not in digests
     ]
     for what in changed + re.findall(rf"{materials.INPUTS}(\w+)-missing", str(taken.config["workloads"])):
         raise InputError(f"{version} cannot be bundled: {what} changed or went during its run. Run it again.")
@@ -88,6 +96,8 @@ def _warnings(taken: Snapshot, files: dict[str, bytes], private: Collection[str]
         yield f"The {what} had changed by the time this version was published, so code/ is not quite what ran."
     if taken.site == Config.model_fields["site"].default:
         yield f"The site is called '{taken.site}', so receivers must rename it. Set `site` in the config, or --site."
+    for name, entry in commands.among(taken.config["workloads"]).items():
+        yield f"See that the command of {name} holds no secret. It travels as: {entry[commands.OPTION]}"
     rename = scrub.renamer(dict.fromkeys(private, scrub.WITHHELD))
     for name, content in files.items():
         is_the_sites = name.startswith((materials.INPUTS, "code/")) and not name.startswith("code/seatrial/")
@@ -106,7 +116,7 @@ def create(version: Path, key: Ed25519PrivateKey | None, kept: Collection[str] =
     original, secret = snapshot.load(version), _secret(results, key)
     disguise = Disguise(original, secret, kept, _lineages(results, original))
     contents = disguise.contents(site or original.snapshot.site)
-    files = _materials(results, version, original.snapshot)
+    files = _materials(results, version, original)
     hashes = {name: materials.sha256(content) for name, content in files.items() if not name.startswith("code/")}
     taken = contents.snapshot.model_copy(update={"materials": hashes})
     warnings = list(_warnings(taken, files, disguise.private))

@@ -79,7 +79,8 @@ class Snapshot(Frozen):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
-    format: Literal[1] = Field(1, alias="schema")
+    format: Literal[1, 2] = Field(1, alias="schema")
+    """2 if the config has a command, which earlier releases would take for a checked workload."""
     config: dict[str, Any]
     """As written, but with each input file named as in `materials`."""
     judged_at: AwareDatetime
@@ -188,6 +189,7 @@ def keep(judgement: Judgement, records: Store, draft: Path) -> None:
     # The time matters only to a pass that has expired. Leaving it out otherwise keeps the same content the same.
     is_timeless = counted and not any(each.expired for each in standings)
     snapshot = Snapshot(
+        schema=2 if any(point.command for point in campaign.points) else 1,
         config=config,
         judged_at=max(record.finished_at for record in counted) if is_timeless else datetime.now(UTC),
         workloads=tuple({point.workload.name: Traits.of(point.workload) for point in campaign.points}.values()),
@@ -198,7 +200,7 @@ def keep(judgement: Judgement, records: Store, draft: Path) -> None:
         waivers=tuple(each for each in records.waivers if attempts.intersection(each.attempts)),
         objections=tuple(each for each in judgement.findings if each.verdict != "pass"),
         materials={name: materials.keep(records.results, content) for name, content in files.items()},
-        code=software.code(campaign.workloads),
+        code=software.code(campaign.installed),
     )
     write(snapshot, draft)
 

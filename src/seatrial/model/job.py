@@ -5,6 +5,7 @@ import math
 from pydantic import Field
 
 from seatrial.model.base import Frozen, Scalar
+from seatrial.model.command import Command
 from seatrial.model.system import Device
 from seatrial.model.units import Duration
 
@@ -48,6 +49,8 @@ class Job(Frozen):
     options: dict[str, Scalar]
     files: dict[str, str] = {}
     """The content, in Base64, of each option that names a file. The option itself holds the content's digest."""
+    command: Command | None = None
+    """For a user's own benchmark, which no node has installed."""
     seats: tuple[Seat, ...] = Field(min_length=1)
     sampling: Sampling
     conditions: dict[str, str]
@@ -61,6 +64,11 @@ class Job(Frozen):
     def nodes(self) -> list[str]:
         """In the order of their ranks."""
         return list(dict.fromkeys(seat.device.node for seat in self.seats))
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """What to ask a probe for."""
+        return self.command.subjects if self.command else (self.workload,)
 
     def ranks_on(self, node: str) -> list[int]:
         return [rank for rank, seat in enumerate(self.seats) if seat.device.node == node]

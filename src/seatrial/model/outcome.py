@@ -35,6 +35,8 @@ class Figure(Frozen):
     unit: str
     higher_is_better: bool
     value: float
+    is_headline: bool = False
+    """It takes the place of the rate, because the work timed itself."""
 
 
 class Vital(Frozen):

@@ -13,8 +13,9 @@ from seatrial.model.key import digest
 from seatrial.model.outcome import Check, Vital
 from seatrial.model.system import Device
 
-SCHEMA = 1
 HEADLINE = "rate"
+READINGS = ("power", "peak_power", "energy", "peak_temperature", "rate_per_watt")
+"""The metrics that come from sensors."""
 Status = Literal["passed", "skipped", "error", "failed"]
 _SEVERITY: tuple[Status, ...] = ("passed", "skipped", "error", "failed")
 _last_described: dict[tuple[str, str], Device] = {}
@@ -103,13 +104,19 @@ class Participant(Frozen):
         return cls.model_validate(place | outcome)
 
 
+def headline_of(metrics: Sequence[Metric]) -> str:
+    """The name of the main result. A command has its own, and a job that did not pass may have only readings."""
+    return next((metric.name for metric in metrics if metric.name not in READINGS), HEADLINE)
+
+
 def pooled_rate(participants: Sequence[Participant], metrics: Sequence[Metric]) -> list[Metric]:
     """The sum of several rates, if all passed on like devices: a MIG slice is never pooled with whole cards."""
-    rates = [metric for metric in metrics if metric.name == HEADLINE and metric.participant is not None]
+    name = headline_of(metrics)
+    rates = [each for each in metrics if each.name == name and each.participant is not None and each.higher_is_better]
     kinds = {(gpu := participant.system.gpu) and bool(gpu.mig) for participant in participants}
     if len(rates) < 2 or len(kinds) > 1 or any(participant.status != "passed" for participant in participants):
         return []
-    return [Metric.of(HEADLINE, rates[0].unit, True, None, [sum(rate.value for rate in rates)])]
+    return [Metric.of(name, rates[0].unit, True, None, [sum(rate.value for rate in rates)])]
 
 
 class Provenance(Frozen):
@@ -131,13 +138,16 @@ class Record(Frozen):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
-    format: Literal[1] = Field(1, alias="schema")
+    format: Literal[1, 2] = Field(1, alias="schema")
+    """The lowest that can hold it, so that earlier releases read what they can."""
     key: str
     attempt: int = 0
     """Counts from 1 within a key; the store assigns it."""
     site: str
     origin: Literal["measured", "bundle", "import"] = "measured"
     source: Provenance | None = None
+    self_checked: bool = Field(False, exclude_if=lambda value: not value)
+    """A user's own command, whose own word is the only proof. From version 2."""
     workload: str
     workload_version: int
     options: dict[str, Scalar]
@@ -181,6 +191,8 @@ class Record(Frozen):
             why if len(who) == len(participants) else f"{', '.join(who)}: {why}" for why, who in affected.items()
         )
         return cls(
+            schema=2 if job.command else 1,
+            self_checked=bool(job.command),
             key=digest(job.conditions),
             site=job.site,
             workload=job.workload,
@@ -202,4 +214,6 @@ class Record(Frozen):
         return cls.of(job, started_at, everyone)
 
     def metric(self, name: str, participant: int | None) -> Metric | None:
+        """`rate` stands for the headline, whatever its name."""
+        name = headline_of(self.metrics) if name == HEADLINE else name
         return next((m for m in self.metrics if m.name == name and m.participant == participant), None)

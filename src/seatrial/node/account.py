@@ -94,6 +94,8 @@ class Account:
             return Outcome("failed", f"wrong result: {self.check.detail}", wrong=True)
         if self.stage == "done":
             return Outcome("passed")
+        if self.crash and self.crash.is_plain:
+            return Outcome("error", self.crash.message)
         if self.crash:
             broke = self.crash.by_device and self.is_under_load
             return Outcome("error", f"crashed while {self.stage}: {self.crash.message}", broke=broke)

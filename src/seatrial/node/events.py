@@ -18,13 +18,15 @@ class Sample(Frozen):
 
     @property
     def rate(self) -> float:
-        return self.work / self.seconds
+        return next((each.value for each in self.figures if each.is_headline), self.work / self.seconds)
 
 
 class Crash(Frozen):
     message: str
     by_device: bool
     """Whether the device may be to blame, as against a bug, a lack of memory or a signal from outside."""
+    is_plain: bool = False
+    """The message is the whole reason."""
 
 
 class Event(Frozen):

@@ -7,7 +7,7 @@ from typing import Any
 from seatrial.model.job import Job
 from seatrial.model.messages import Lane
 from seatrial.model.outcome import Vital
-from seatrial.model.record import HEADLINE, Metric, Participant, Record, Series, pooled_rate
+from seatrial.model.record import HEADLINE, Metric, Participant, Record, Series, headline_of, pooled_rate
 from seatrial.node import health, host
 from seatrial.node.account import INTERRUPTED, LONGEST_SILENCE, Account, Outcome
 from seatrial.node.events import Event, Sample
@@ -18,7 +18,8 @@ from seatrial.workloads.contract import Workload
 
 
 def _results(samples: Sequence[Sample], unit: str, rank: int | None) -> Iterator[Metric]:
-    yield Metric.of(HEADLINE, unit, True, rank, [sample.rate for sample in samples])
+    if not any(figure.is_headline for figure in samples[0].figures):
+        yield Metric.of(HEADLINE, unit, True, rank, [sample.rate for sample in samples])
     for figure in samples[0].figures:
         values = [each.value for sample in samples for each in sample.figures if each.name == figure.name]
         yield Metric.of(figure.name, figure.unit, figure.higher_is_better, rank, values)
@@ -32,7 +33,7 @@ def _readings(meter: Meter, rate: Metric | None, rank: int | None) -> Iterator[M
         ("peak_temperature", "°C", meter.peak.get("temperature")),
     )
     yield from (Metric.of(name, unit, False, rank, [value]) for name, unit, value in readings if value)
-    if rate and meter.watts:
+    if rate and rate.higher_is_better and meter.watts:
         yield Metric.of("rate_per_watt", f"{rate.unit}/W", True, rank, [rate.value / meter.watts])
 
 
@@ -108,7 +109,9 @@ class Ledger:
         seat, account = self._job.seats[rank], self.accounts[rank]
         meter = self._telemetry.meters.get(seat.device.identity, Meter())
         status, reason = outcome.status, outcome.reason
-        fault = outcome.wrong or self._broke(rank, outcome)
+        # A command that only fails to say that it succeeded may just have a mistyped pattern.
+        is_wrong = outcome.wrong and bool(account.wrong or not self._job.command)
+        fault = is_wrong or self._broke(rank, outcome)
         vitals = [*counters, *account.vitals]
         if self._workload.health:
             vitals += health.under_load(meter) if seat.device.gpu else ()
@@ -168,7 +171,8 @@ class Ledger:
             for rank, seat in enumerate(self._job.seats)
         ]
         metrics = self._rates(participants)
-        rates = {metric.participant: metric for metric in metrics if metric.name == HEADLINE}
+        headline = headline_of(metrics)
+        rates = {metric.participant: metric for metric in metrics if metric.name == headline}
         has_slice = any(seat.device.gpu and seat.device.gpu.mig for seat in self._job.seats)
         for rank, meter in self._meters().items():
             gpu = None if rank is None else self._job.seats[rank].device.gpu

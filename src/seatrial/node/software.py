@@ -10,7 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from seatrial import workloads
+from seatrial.model.command import IMAGE, PROGRAM, RUNNER
 from seatrial.model.key import SHARED_CODE, digest
+from seatrial.workloads._command import programs
 
 SOURCES = ("**/*.py", "**/*.cu", "**/*.cuh")
 _PACKAGE = Path(__file__).parents[1]
@@ -52,6 +54,15 @@ def _workload_digest(name: str) -> str:
     return digest(sorted(map(_own_digest, {source, *filter(Path.is_dir, mentioned)})))
 
 
-def code(names: Iterable[str]) -> dict[str, str]:
+def _digest(subject: str) -> str | None:
+    if subject.startswith(PROGRAM):
+        return programs.of_program(subject.removeprefix(PROGRAM))
+    if subject.startswith(IMAGE):
+        return programs.of_image(subject.removeprefix(IMAGE))
+    return _own_digest(Path(programs.__file__).parent) if subject == RUNNER else _workload_digest(subject)
+
+
+def code(subjects: Iterable[str]) -> dict[str, str]:
+    """Of the shared code, of workloads by name, and of whatever a command uses that is here."""
     shared = source_digest(_PACKAGE, "node/*.py", "workloads/*.py", "model/job.py", "model/stats.py")
-    return {SHARED_CODE: shared} | {name: _workload_digest(name) for name in names}
+    return {SHARED_CODE: shared} | {subject: found for subject in subjects if (found := _digest(subject))}

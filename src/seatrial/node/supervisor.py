@@ -78,7 +78,9 @@ def _gpus(job: Job, node: str) -> dict[int, Gpu]:
 def _drift(job: Job, node: str) -> str | None:
     """What has changed since the probe that the job's key comes from."""
     devices = (job.seats[rank].device.name for rank in job.ranks_on(node))
-    now = fingerprint(node, probe([job.workload]), job.workload, devices)
+    system = probe(job.subjects)
+    now = fingerprint(node, system, job.workload, devices)
+    now |= job.command.fingerprint(node, system) if job.command else {}
     planned = {name: value for name, value in job.conditions.items() if name.startswith(f"{node}/")}
     return "; ".join(changes(planned, now)[:5]) or None
 
@@ -102,8 +104,8 @@ def _busy_cards(job: Job, node: str) -> dict[int, str]:
 def _note_intruders(job: Job, gpus: Mapping[int, Gpu], ledger: Ledger, done: threading.Event) -> None:
     ours = Counter(gpu.uuid for gpu in gpus.values())
     # MPI ranks open their neighbours' cards. Ids cannot be compared, as NVML gives the host's inside a container.
-    allowed = dict.fromkeys(ours, len(gpus)) if workloads.load(job.workload).mpi else ours
-    while gpus and not done.wait(1):
+    allowed = dict.fromkeys(ours, len(gpus)) if workloads.of(job).mpi else ours
+    while gpus and not job.command and not done.wait(1):  # a command may start any number of processes
         for rank, gpu in gpus.items():
             if len(tenants := cards.tenants(gpu)) > allowed[gpu.uuid]:
                 ledger.disturbed[rank] = f"shared with another program; it ran {', '.join(tenants.values())}"
@@ -126,7 +128,7 @@ def watch(
 ) -> Record:
     """Follow processes that have been started until they are over, the time is up or `stopped` says so."""
     zero = time.monotonic()
-    workload, here = workloads.load(job.workload), node or job.nodes[0]
+    workload, here = workloads.of(job), node or job.nodes[0]
     telemetry = Telemetry(seat.device for seat in job.seats if seat.device.node == here)
     ledger = Ledger(job, workload, telemetry, absent)
     examined = {rank: gpu for rank, gpu in _gpus(job, here).items() if workload.health and rank not in absent}
@@ -181,7 +183,7 @@ def _obstacle(job: Job, line: Line, node_lock: int) -> tuple[str | None, dict[in
     busy = _wait(job, line, lambda: _busy_cards(job, line.node), "waiting for an idle card")
     if drift := _drift(job, line.node):
         return f"the node changed after it was probed: {drift}", {}
-    if busy and workloads.load(job.workload).mpi:
+    if busy and workloads.of(job).mpi:
         return "; ".join(sorted({f"{job.seats[rank].device.name} is {why}" for rank, why in busy.items()})), {}
     return None, busy
 
@@ -190,7 +192,7 @@ def measure(job: Job, line: Line) -> Record:
     """Run this node's share of a job in child processes. In its record, other nodes' participants are skipped."""
     began, own = time.monotonic(), job.ranks_on(line.node)
     _log(f"{job.workload} {job.options} on {line.node} {', '.join(job.seats[rank].device.name for rank in own)}")
-    uses_mpi, spans_nodes = workloads.load(job.workload).mpi, len(job.nodes) > 1
+    uses_mpi, spans_nodes = workloads.of(job).mpi, len(job.nodes) > 1
     with ExitStack() as stack:
         stack.callback(os.close, node_lock := lock.open_lock())
         reason, absent = _obstacle(job, line, node_lock)
@@ -203,6 +205,8 @@ def measure(job: Job, line: Line) -> Record:
         crew = Crew(patience=_MPI_PARTING if uses_mpi and spans_nodes else 0)
         if not uses_mpi:
             crew.start_workers(job, (rank for rank in own if rank not in absent))
+        elif job.command:  # it starts its own ranks
+            crew.start_workers(job, own[:1])
         elif spans_nodes:
             crew.start(own[0], lambda pipe: hydra.become_proxy(job, proxies[line.node], pipe))
         else:

@@ -16,7 +16,7 @@ from seatrial.node.events import Crash, Emit, Event
 from seatrial.node.sampling import Agree, take_samples
 from seatrial.node.streams import in_memory
 from seatrial.workloads.allowance import shortage
-from seatrial.workloads.contract import Context
+from seatrial.workloads.contract import Context, NoResult
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_PTRACER = 0x59616D61
@@ -38,11 +38,11 @@ def take_seat(job: Job, rank: int) -> None:
     """Bind this process to its cores and its GPU. This must come before NumPy or CUDA is loaded."""
     seat = job.seats[rank]
     os.sched_setaffinity(0, seat.cores)
-    for pool in _THREAD_POOLS:
+    for pool in () if job.command else _THREAD_POOLS:  # a command's own choice of one would lose to the others
         os.environ.setdefault(pool, str(seat.threads))
     # Naming cards by UUID keeps results and sensors together however CUDA and NVML number them.
     # MPI ranks also see their neighbours' cards, after their own, so that they can copy directly.
-    shared = seat.device.gpu and not seat.device.gpu.mig and workloads.load(job.workload).mpi
+    shared = seat.device.gpu and not seat.device.gpu.mig and workloads.of(job).mpi
     peers = (other.device.gpu for other in job.seats if shared and other.device.node == seat.device.node)
     uuids = (gpu.uuid for gpu in (seat.device.gpu, *(peer for peer in peers if peer and not peer.mig)) if gpu)
     os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(dict.fromkeys(uuids))
@@ -84,7 +84,7 @@ def work(
         send(event.model_copy(update={"rank": rank}))
 
     try:
-        workload = workloads.load(job.workload)
+        workload = workloads.of(job)
         context = Context(
             seats=job.seats,
             rank=rank,
@@ -99,6 +99,9 @@ def work(
         is_metered = all(seat.device.gpu and seat.device.gpu.power_limit_w for seat in job.seats)
         take_samples(trial, job.sampling, workload.pace, emit, agree, metered=is_metered)
         emit(Event(stage="done", facts=trial.facts(), vitals=tuple(trial.vitals())))
+    except NoResult as error:
+        emit(Event(crash=Crash(message=str(error), by_device=False, is_plain=True)))
+        return False
     except Exception as error:
         traceback.print_exc()
         emit(Event(crash=_crash(error)))

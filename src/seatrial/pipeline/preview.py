@@ -14,6 +14,7 @@ from seatrial.campaign.processes import Processes, Unreachable
 from seatrial.campaign.runtimes import Runner
 from seatrial.campaign.standing import standing
 from seatrial.campaign.store import Store, last_probe
+from seatrial.model.command import RUNNER
 from seatrial.model.system import Image, System
 from seatrial.node import software
 from seatrial.pipeline.request import Request
@@ -29,14 +30,15 @@ def _brought_up_to_date(campaign: Campaign, name: str, system: System, code: Map
         image = Image(
             runtime=runtime, flavour=flavour, recipe=Recipe(runtime, flavour, campaign.config.image).digest, digest=""
         )
-    return system.model_copy(update={"code": code, "host": system.host.model_copy(update={"image": image})})
+    host = system.host.model_copy(update={"image": image})
+    return system.model_copy(update={"code": {**system.code, **code}, "host": host})
 
 
 def _plan(request: Request, name: str, code: Mapping[str, str]) -> Plan:
     campaign, node = request.campaign, request.campaign.nodes[name]
     try:
         if node.is_plain:
-            return plan_node(campaign, name, launch.probe(Processes(), Runner.here(node), campaign.workloads))
+            return plan_node(campaign, name, launch.probe(Processes(), Runner.here(node), campaign.subjects))
         if system := last_probe(request.results, campaign.config.campaign, name):
             return plan_node(campaign, name, _brought_up_to_date(campaign, name, system, code))
         raise Unreachable("it has not been probed yet, so its jobs are not known")
@@ -49,7 +51,7 @@ def preview(request: Request) -> tuple[list[dict[str, object]], list[str]]:
     campaign, store, now = request.campaign, Store(request.results), datetime.now(UTC)
     pending.foresee(store)
     check_settings(campaign, request.results)
-    code = software.code(campaign.workloads)
+    code = software.code([*campaign.installed, RUNNER])
     plans = [_plan(request, node, code) for node in campaign.nodes]
     check_limits_match(campaign, plans)
     systems = {plan.node: plan.system for plan in plans if plan.system}

@@ -24,7 +24,7 @@ def _cells(job: Job, lane: Lane) -> tuple[str, ...]:
 
     return (
         *(lane.node, lane.device, job.workload, lane.stage),
-        f"{show_number(lane.rate)} {workloads.load(job.workload).unit}" if lane.rate else "",
+        f"{show_number(lane.rate)} {workloads.of(job).unit}" if lane.rate else "",
         "" if lane.errors is None else f"{lane.errors:,}",
         *(reading("temperature", "°C"), reading("power", "W"), reading("clock", "MHz")),
         "" if lane.seconds_left is None else show_duration(round(lane.seconds_left)),

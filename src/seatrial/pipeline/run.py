@@ -130,7 +130,7 @@ class Run:
 
     @_stage
     def probe(self, node: str, output: str) -> None:
-        self._on_node(node, lambda _: self._systems.update({node: self._fleet.probe(node, self.campaign.workloads)}))
+        self._on_node(node, lambda _: self._systems.update({node: self._fleet.probe(node, self.campaign.subjects)}))
         if not self.processes.stopping:
             store.keep_probe(self.results, self.campaign.config.campaign, node, self._systems.get(node))
         Path(output).write_text(self._systems[node].model_dump_json(indent=1) if node in self._systems else "null")

@@ -108,9 +108,10 @@ def _facts(judgement: Judgement) -> Iterator[tuple[str, str]]:
     if devices:
         yield f"{sum(each.verdict == 'pass' for each in devices):,} of {len(devices):,}", "devices passed"
     if headlines := [row for row in headlines if row.scope != "sum"]:
+        own = sum(row.value is not None and row.self_checked for row in headlines)
         yield (
             f"{sum(row.value is not None and row.checked for row in headlines):,} of {len(headlines):,}",
-            "results checked",
+            "results checked" + f", {own:,} by {'itself' if own == 1 else 'themselves'}" * bool(own),
         )
     scored = [each for each in judgement.scoring.scores if each.value] if judgement.scoring else []
     if scored := [each for each in scored if each.device != "cpu"] or scored:

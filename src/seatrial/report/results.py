@@ -14,6 +14,7 @@ from seatrial.model import stats
 from seatrial.model.units import show_number
 from seatrial.report import wording
 from seatrial.report.blocks import Cell, Figure, Group, Line, Table, short, table
+from seatrial.report.wording import SELF_CHECKED
 
 Rows = Sequence[Measurement]
 Cohorts = Mapping[Measurement, Cohort]
@@ -47,7 +48,8 @@ def _basis(row: Measurement, samples: Sequence[float]) -> str:
 
 
 def _doubt(row: Measurement) -> str:
-    return "unchecked" if not row.checked else "unsteady" if row.unsteady else ""
+    doubts = {"unchecked": not row.checked, "unsteady": row.unsteady, SELF_CHECKED: row.self_checked}
+    return ", ".join(doubt for doubt, holds in doubts.items() if holds)
 
 
 def mark(row: Measurement, problem: str, several_nodes: bool, cohorts: Cohorts) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def opening(judgement: Judgement) -> str:
     where = judgement.plans[0].node if len(judgement.plans) == 1 else count(len(judgement.plans), "node")
     if judgement.verdict == "pass":
         who = {1: "The one device", 2: "Both devices"}.get(devices.total(), f"All {devices.total():,} devices")
-        is_checked = all(row.checked for row in judgement.measurements)
+        is_checked = all(row.checked and not row.self_checked for row in judgement.measurements)
         return f"{who} on {where} passed." + " Every figure comes from work whose output was checked." * is_checked
     counts, thing = (nodes, "node") if nodes.total() > 1 or not devices else (devices, "device")
     words = {"fail": "failed", "incomplete": "could not be fully tested", "pass": "passed"}
@@ -110,6 +110,8 @@ def cautions(judgement: Judgement) -> Sequence[str]:
         found.append(
             f"Unchecked: the tool behind {count(len(unchecked), 'result')} does not say whether its work was right."
         )
+    if own := [row.workload for row in judgement.measurements if row.self_checked]:
+        found.append(f"Checked by itself: {some(own)}. Seatrial has only a command's own word that its work was right.")
     if unsteady := [row for row in judgement.measurements if row.headline and row.unsteady]:
         where = some(f"{show_place(row)} in {row.workload}" for row in unsteady)
         found.append(f"Samples scatter or drift by over 3% in {count(len(unsteady), 'result')}: {where}.")

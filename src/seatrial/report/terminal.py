@@ -15,6 +15,7 @@ from seatrial.model.units import show_number
 from seatrial.report.blocks import Table as PageTable
 from seatrial.report.summary import attention, cautions
 from seatrial.report.wording import (
+    SELF_CHECKED,
     show_device,
     show_interval,
     show_ratio,
@@ -83,7 +84,8 @@ def _show_results(screen: Console, judgement: Judgement) -> None:
             for options, row in zip(own, results[:_MOST_ROWS], strict=False)
         ]
         header = ("options", "node", "device", unit, "95%", "over CPU", "at once", "power", "status", "reused from")
-        screen.print(text(f"{results[0].workload} {shared}"), style="bold")
+        remark = f" ({SELF_CHECKED})" * results[0].self_checked
+        screen.print(text(f"{results[0].workload} {shared}{remark}"), style="bold")
         screen.print(table(header, body, numbers=(unit, "over CPU", "at once", "power")))
         screen.print(f"and {len(results) - len(body):,} more in measurements.csv\n" if len(results) > len(body) else "")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from seatrial.analysis.rows import AT_ONCE, Measurement, option_words
 from seatrial.model.units import show_bytes, show_number
 
+SELF_CHECKED = "checked by itself"
 _PROPERTIES = {
     **{"cpu": "CPU", "simd": "SIMD", "bios": "BIOS", "os": "OS", "vbios": "VBIOS", "cuda": "CUDA", "ecc": "ECC"},
     **{"mig": "MIG", "nvlinks": "NVLinks", "pcie_generation": "PCIe generation", "pcie_width": "PCIe lanes"},

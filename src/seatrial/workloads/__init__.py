@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.model.base import InputError, suggest
+from seatrial.model.job import Job
+from seatrial.workloads import _command
 from seatrial.workloads.contract import Workload
 
 ENTRY_POINTS = "seatrial.workloads"
@@ -47,3 +49,7 @@ def load(name: str) -> Workload[Any]:
             f"The workload '{name}' cannot be loaded from {module}: {error!r}. Mend or uninstall it."
         ) from None
     return workload
+
+
+def of(job: Job) -> Workload[Any]:
+    return _command.workload(job.workload, job.command) if job.command else load(job.workload)

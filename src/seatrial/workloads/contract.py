@@ -66,6 +66,10 @@ class Context:
         return self.seats[self.rank]
 
 
+class NoResult(Exception):
+    """The work gave nothing to judge, through no fault of the device. The message is the reason."""
+
+
 class Trial(ABC):
     """A problem set up on a device. Each sample is `prepare`, `run` under the clock, then `check`."""
 
@@ -160,7 +164,7 @@ class Workload(Generic[OptionsT]):
     apart: tuple[str, ...] = ()
     """Options that make another benchmark of it. Their values never share a table or a limit."""
     mpi: bool = False
-    """The seats are MPI ranks that share one result. Otherwise each works alone, all starting together."""
+    """The seats share one result, as MPI ranks or under one command. Otherwise each works alone, all at once."""
     across: bool = False
     """Unless the config says otherwise, one job spans all the nodes."""
     health: bool = False

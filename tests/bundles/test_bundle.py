@@ -6,52 +6,18 @@ import stat
 import zipfile
 from dataclasses import replace
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from support.simulation import nodes
-from support.sites import edited, everything_in, members, publish, resigned, seatrial, zipped
+from support.sites import NBODY, bundle_of, edited, everything_in, members, publish, resigned, seatrial, zipped
 
 from seatrial.analysis import published
-from seatrial.campaign import load, store
+from seatrial.campaign import store
 from seatrial.campaign.plan import lose
 from seatrial.exchange import archive, keys, rebuild, receive
 from seatrial.model.base import InputError
-
-NBODY = {"nodes": nodes("n[1-2]"), "workloads": {"nbody": {"bodies": 4096}}}
-
-
-@pytest.fixture(scope="module")
-def north(tmp_path_factory):
-    root = tmp_path_factory.mktemp("north")
-    for name in ("north", "stranger"):
-        seatrial("bundle", "keygen", "--key", root / f"{name}.key")
-    made = SimpleNamespace(results=root / "results", key=root / "north.key", stranger=root / "stranger.key")
-    publish(made.results, NBODY)
-    made.bundle = root / "north.zip"
-    seatrial("bundle", "create", "--results", made.results, "--key", made.key, "-o", made.bundle)
-    made.files = members(made.bundle)
-    made.record = next(name for name in made.files if name.startswith("records/"))
-    return made
-
-
-@pytest.fixture(autouse=True)
-def south(tmp_path, monkeypatch, north):
-    """The receiver, who trusts north."""
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
-    (tmp_path / "south").mkdir()
-    monkeypatch.chdir(tmp_path / "south")
-    seatrial("bundle", "trust", north.key.with_suffix(".pub"), "north")
-    return tmp_path / "south/results"
-
-
-def bundle_of(north, tmp_path, config, name="other", **settings):
-    publish(tmp_path / name, NBODY | config, **settings)
-    seatrial("bundle", "create", "--results", tmp_path / name, "--key", north.key, "-o", tmp_path / f"{name}.zip")
-    return tmp_path / f"{name}.zip"
 
 
 def test_a_key_is_its_owners_alone_and_never_replaced(north, tmp_path):
@@ -195,7 +161,7 @@ def test_a_member_expands_no_further_than_the_limit_or_its_own_word(tmp_path, de
 def test_a_newer_format_says_to_upgrade(north, south, tmp_path):
     newer = [resigned(tmp_path / "manifest.zip", north.files, north.key, schema=2, novelty=1)]
     for number, name in enumerate(("snapshot.json", north.record)):
-        files = edited(north.files, name, lambda document: document.update(schema=2))
+        files = edited(north.files, name, lambda document: document.update(schema=3))
         newer.append(resigned(tmp_path / f"{number}.zip", files, north.key))
     for path in newer:
         assert "Upgrade" in seatrial("bundle", "add", path, code=2).text
@@ -358,57 +324,6 @@ def test_materials_that_are_not_what_ran_are_not_sent(north, tmp_path):
     taken.write_text(whole)
     (results / "materials" / json.loads(whole)["materials"]["requirements/node.txt"]).write_text("other")
     assert "requirements/node.txt that this version used, is missing or damaged" in create(2)
-
-
-def test_init_writes_the_campaign_for_this_sites_nodes_with_its_input_files(north, south, tmp_path):
-    dat = "\n".join(
-        ["", "", "out", "6", "1", "300", "1", "32", "0", "1", "1", "1", "16.0", *"1214121211112", "64", *"0018"]
-    )
-    (tmp_path / "other").mkdir()
-    (tmp_path / "other/mine.dat").write_text(dat)
-    limits = [{"workload": "hpl", "min": 1}, {"workload": "hpl", "node": "n1", "min": 2}]
-    config = {"workloads": {"hpl": {"dat": "mine.dat", "nodes": "n[1-2]"}}, "limits": limits, "repeats": 2}
-    publish(tmp_path / "other", NBODY | config | {"runtime": "docker", "image": {"base": "their/python"}})
-    (tmp_path / "other/mine.dat").write_text("edited since")
-    seatrial("bundle", "create", "--results", tmp_path / "other", "--key", north.key, "-o", "b.zip")
-
-    said = seatrial("init", "--from", "b.zip", "--site", "south", "--nodes", "s[1-3]")
-    assert "image.base: their/python" in said.text
-    assert "Left out: a limit on hpl" in said.text
-    assert "measuring code differs" in said.text
-    campaign = load.load(south.with_name("config.yaml"))
-    assert (list(campaign.nodes), campaign.config.site, campaign.config.repeats) == (["s1", "s2", "s3"], "south", 2)
-    assert (campaign.config.image.base, len(campaign.bounds)) == (None, 1)
-    assert campaign.points[0].options.dat.read_text() == dat
-    assert "is there already" in seatrial("init", "--from", "b.zip", code=2).text
-    seatrial("init", "--from", "b.zip", "--approve", "-o", "b/config.yaml")
-    assert load.load(south.with_name("b") / "config.yaml").config.image.base == "their/python"
-
-
-def test_init_takes_nothing_that_would_run_or_read_something_here(north, south, tmp_path):
-    def with_config(**settings):
-        files = edited(north.files, "snapshot.json", lambda taken: taken["config"].update(settings))
-        return resigned(tmp_path / "crafted.zip", files, north.key)
-
-    theirs = {"x": {"via": "ssh", "python": "/their/python"}}
-    said = seatrial("init", "--from", with_config(environment={"LD_PRELOAD": "x.so"}, nodes=theirs), "--json").json
-    assert (said["commands"], said["approved"]) == ({"environment.LD_PRELOAD": "x.so"}, False)
-    assert yaml.safe_load(south.with_name("config.yaml").read_text()).keys() == {"campaign", "devices", "workloads"}
-    for path in (str(north.key), "inputs/../../x", "bundle.json"):
-        crafted = with_config(workloads={"tracking": {"lattice": path}})
-        assert "not among its inputs" in seatrial("init", "--from", crafted, "-o", "c.yaml", code=2).text
-    assert not south.with_name("c.yaml").exists()
-
-
-def test_init_says_where_the_workloads_differ(north, tmp_path):
-    def age(taken):
-        taken["workloads"] = [taken["workloads"][0] | {"version": 99}, taken["workloads"][0] | {"name": "homemade"}]
-        taken["config"]["workloads"]["homemade"] = None
-
-    crafted = resigned(tmp_path / "aged.zip", edited(north.files, "snapshot.json", age), north.key)
-    differences = " ".join(seatrial("init", "--from", crafted, "--json").json["differences"])
-    assert "here and 99 there" in differences
-    assert "homemade is not installed here" in differences
 
 
 def test_a_signature_is_plain_ed25519_over_the_manifest(north):
