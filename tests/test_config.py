@@ -103,6 +103,7 @@ def test_anchors_merges_and_short_forms(read):
         (CLEAN, "just words", "config.yaml: expected settings of the form"),
         (CLEAN, "a: &a [*a]", "an alias contains itself"),
         ("delivery", '"C:\\UFFFFFFFF"', "Use single quotes"),
+        ("10m", '"\\ud800"', ":10: a backslash"),
         (CLEAN, "\0", "control characters"),
         (CLEAN, "#" * 2**21, "at most 1,048,576 characters"),
     ],

@@ -69,7 +69,7 @@ def test_an_hpl_dat_gives_netlibs_output_and_records(lab, launcher):
     assert [float(row[4]) for row in rows] == [pytest.approx(r["metrics"][0]["value"], rel=1e-4) for r in records]
     assert [(float(residual) < 16, word) for residual, word in VERDICT.findall(out)] == [(True, "PASSED")] * 2
     assert out.count("2 tests completed and passed residual checks") == out.count("Rmax") == 1
-    assert err.count("have no effect here") == err.count("-16 counts as 16") == 1
+    assert err.count("-16 counts as 16") == 1
     assert [len(record["participants"]) for record in records] == [2, 2]
     assert records[0]["participants"][0]["facts"].keys() >= {"mpi", "transport", "blas"}
 
@@ -141,9 +141,7 @@ def test_a_bad_file_exits_2_with_its_line(lab):
 
 
 def test_with_no_input_the_problem_fills_the_free_memory_of_the_chosen_cards(lab):
-    lab.fit_cards([card(index) for index in range(4)])
-    with (lab.site / "pynvml.py").open("a") as nvml:
-        nvml.write("nvmlDeviceGetMemoryInfo = lambda card: Struct(total=card['memory'], free=20 * 2**30)\n")
+    lab.fit_cards([card(index, free=20 * 2**30) for index in range(4)])
     for devices, count in (((), 4), (("--device", "1,3"), 2)):
         (problem,) = lab.json("hpl", "--dry-run", *devices)
         assert problem["p"] * problem["q"] == count

@@ -82,7 +82,8 @@ def _field(card, field, scope):
 
 
 def _memory(card, version=None):
-    return Struct(total=_value(card, "memory"), **({"reserved": card.get("reserved", 0)} if version else {}))
+    total, reserved = _value(card, "memory"), card.get("reserved", 0)
+    return Struct(total=total, free=card.get("free", total - reserved), **({"reserved": reserved} if version else {}))
 
 
 def _since(driver, fake):

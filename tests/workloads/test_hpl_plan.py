@@ -104,6 +104,7 @@ def test_tuning_lines_and_repeats_add_no_problems(save):
     file = dat.read(save(edited(TWO_NODES, line_5="3", line_6="90 80 90", line_14="3", line_15="0 1 2")))
     assert file.problems() == [(90, 768, 2, 2), (80, 768, 2, 2)]
     assert "PFACT" in file.notes()[0] and "3 mixes" in file.notes()[1]
+    assert not dat.read(save(TWO_NODES)).notes()
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from seatrial.model.base import InputError, suggest
 LARGEST_FILE = 2**20
 MOST_VALUES = 500_000
 """After aliases are expanded."""
+_ESCAPE = "a backslash between double quotes starts an escape. Use single quotes."
 
 Place = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -94,6 +95,8 @@ class _Reader:
             return [self.read(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
+        if re.search("[\0\ud800-\udfff]", node.value):  # no command or file could take these
+            raise self._error(node, _ESCAPE)
         return None if node.tag == "tag:yaml.org,2002:null" else node.value
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
@@ -139,7 +142,7 @@ def read_yaml(path: Path) -> tuple[Any, Source]:
     except yaml.YAMLError:
         raise InputError(f"{path}: this holds control characters. Save it as plain UTF-8 text.") from None
     except (ValueError, OverflowError):
-        raise InputError(f"{path}: a backslash between double quotes starts an escape. Use single quotes.") from None
+        raise InputError(f"{path}: {_ESCAPE}") from None
     except RecursionError:
         raise InputError(f"{path}: the settings are nested too deeply, or an alias contains itself.") from None
     return data, Source(str(path), path.absolute().parent, reader.lines)

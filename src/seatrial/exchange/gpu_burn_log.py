@@ -72,7 +72,7 @@ class _Run:
 
 def _runs(text: str) -> Iterator[_Run]:
     run = _Run()
-    for line in (line[-4000:] for line in text.split("\n")):
+    for line in (line[-4000:] for line in text.split("\n") if line):
         progress = _PROGRESS.search(line) if "proc'd:" in line else None
         card, setup, tested = _CARD.search(line), _SETUP.search(line), _TESTED.search(line)
         starts_again = (progress and float(progress[1]) < run.percent) or (card and run.lanes)

@@ -215,6 +215,7 @@ def read(text: str) -> Iterator[Reading]:
         return
     scanner = _Scanner()
     for line, content in enumerate(text.split("\n"), 1):
-        scanner.read(line, content[-1000:])
+        if content:
+            scanner.read(line, content[-1000:])
     scanner.end_run()
     yield from map(_reading, scanner.results)

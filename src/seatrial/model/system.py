@@ -141,7 +141,7 @@ class Device(Frozen):
         """The bytes that a problem may be sized for. A GPU that shares the host's memory leaves half to the host."""
         if not self.gpu:
             return self.host.memory
-        return self.gpu.usable_memory or self.gpu.memory or self.host.memory // 2
+        return min(filter(None, (self.gpu.usable_memory, self.gpu.memory)), default=self.host.memory // 2)
 
     @property
     def identity(self) -> str:

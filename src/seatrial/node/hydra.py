@@ -8,16 +8,13 @@ import os
 import socket
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
-from pathlib import Path
 
 from seatrial.model.job import Job
-from seatrial.node import worker
+from seatrial.node import mpi, worker
 
-_WHEEL = Path(sysconfig.get_path("scripts"))
 # Ranks take these variables from their node's proxy, and write to its supervisor instead of to mpiexec.
 _RANK = 'exec "$SEATRIAL_PYTHON" -P -m seatrial.node rank "$SEATRIAL_JOB" >>"$SEATRIAL_PIPE" 2>&1'
 
@@ -33,7 +30,7 @@ def manager(job: Job) -> Iterator[dict[str, list[str]]]:
     address = os.environ.get("SEATRIAL_ADDRESS") or socket.gethostname()
     flags = ["-launcher", "manual", "-localhost", address, "-hosts", hosts, "-genvnone", "-wdir", "/"]
     with subprocess.Popen(
-        [_WHEEL / "mpiexec", *flags, "-n", str(len(job.seats)), "/bin/sh", "-c", _RANK],
+        [mpi.WHEEL / "mpiexec", *flags, "-n", str(len(job.seats)), "/bin/sh", "-c", _RANK],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         text=True,
@@ -51,9 +48,7 @@ def manager(job: Job) -> Iterator[dict[str, list[str]]]:
 def become_proxy(job: Job, arguments: list[str], pipe: int) -> None:
     """Replace this process with the proxy that starts this node's ranks, which write their events to `pipe`."""
     os.dup2(pipe, 1)
-    document = os.memfd_create("job", 0)
-    os.write(document, job.model_dump_json().encode())
-    own = f"/proc/{os.getpid()}/fd"
-    given = {"SEATRIAL_PYTHON": sys.executable, "SEATRIAL_JOB": f"{own}/{document}", "SEATRIAL_PIPE": f"{own}/1"}
-    proxy = _WHEEL / "hydra_pmi_proxy"
+    pipe_path = f"/proc/{os.getpid()}/fd/1"
+    given = {"SEATRIAL_PYTHON": sys.executable, "SEATRIAL_JOB": mpi.lend(job), "SEATRIAL_PIPE": pipe_path}
+    proxy = mpi.WHEEL / "hydra_pmi_proxy"
     os.execve(proxy, [str(proxy), *arguments], _environment() | given)

@@ -11,8 +11,9 @@ from typing import Any
 from seatrial.model.job import Job
 from seatrial.node import worker
 from seatrial.node.events import Crash, Emit, Event
+from seatrial.node.streams import in_memory
 
-_WHEEL = Path(sysconfig.get_path("scripts"))
+WHEEL = Path(sysconfig.get_path("scripts"))
 _PLACES = (
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("PMI_RANK", "PMI_SIZE"),
@@ -29,7 +30,7 @@ def place_in_launcher() -> tuple[int, int] | None:
 
 
 def _site_launcher() -> Path:
-    folders = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != _WHEEL)
+    folders = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != WHEEL)
     found = shutil.which("mpiexec", path=folders)
     if not found:
         raise RuntimeError("there is no mpiexec on the PATH. Load the site's MPI, or install the mpich wheel")
@@ -55,12 +56,19 @@ def _is_open_mpi(program: Path) -> bool:
 
 def launcher(site: bool) -> list[str]:
     """The mpiexec that starts ranks on this node, with its options. Ranks then load the library that belongs to it."""
-    program = _WHEEL / "mpiexec"
+    program = WHEEL / "mpiexec"
     if site or not program.exists():
         program = _site_launcher()
         use_site_library()
     flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"] if _is_open_mpi(program) else []
     return [str(program), *flags]
+
+
+def lend(job: Job) -> str:
+    """A path from which ranks can read the job. It outlives an exec, and vanishes with this process."""
+    with in_memory(job.model_dump_json().encode()) as document:
+        os.set_inheritable(kept := os.dup(document.fileno()), True)
+    return f"/proc/{os.getpid()}/fd/{kept}"
 
 
 def become_launcher(job: Job, pipe: int) -> None:
@@ -74,9 +82,7 @@ def become_launcher(job: Job, pipe: int) -> None:
     # The ranks stay on this node and bind themselves, whatever allocation or launcher this process is inside.
     inherited = ("SLURM_", "PMI_", "PMIX_", "OMPI_COMM_", "PBS_", "LSB_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
-    document = os.memfd_create("job", 0)  # it vanishes with mpiexec, however that ends
-    os.write(document, job.model_dump_json().encode())
-    program = [sys.executable, "-P", "-m", "seatrial.node", "rank", f"/proc/{os.getpid()}/fd/{document}"]
+    program = [sys.executable, "-P", "-m", "seatrial.node", "rank", lend(job)]
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execve(mpiexec[0], [*mpiexec, "-n", str(len(job.seats)), *program], environment)
 
@@ -89,7 +95,7 @@ def world(size: int) -> Any:
     from mpi4py import MPI
 
     library = " ".join(MPI.Get_library_version().splitlines()[0].strip("\0").split())
-    remedy = f"Add `--mpi site` for the site's library, or launch with {_WHEEL}/mpiexec or `srun --mpi=pmi2`"
+    remedy = f"Add `--mpi site` for the site's library, or launch with {WHEEL}/mpiexec or `srun --mpi=pmi2`"
     # MPICH would abort on starting, with a message that names neither cause nor cure.
     if "OMPI_COMM_WORLD_SIZE" in os.environ and MPI.get_vendor()[0] == "MPICH":
         raise RuntimeError(f"Open MPI's launcher started the ranks, but the library is {library}. {remedy}")

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -82,9 +84,10 @@ def _software_obstacle(gpu: Gpu, packages: Mapping[str, str]) -> tuple[str, str]
     if "cupy" in packages or any(f"cupy-cuda{cuda}x" in packages for cuda in usable):
         return None
     cuda = max(usable)
+    pip = shlex.join([sys.executable, "-m", "pip", "install", f"cupy-cuda{cuda}x[ctk]", f"nvidia-nccl-cu{cuda}"])
     return (
         f"CuPy for CUDA {cuda} is not installed",
-        f"Run `make install FLAVOUR=cuda{cuda}` in the checkout, or `pip install 'cupy-cuda{cuda}x[ctk]'`",
+        f"Run `make install FLAVOUR=cuda{cuda}` in the checkout, or `{pip}`",
     )
 
 

@@ -26,6 +26,7 @@ _TUNING_VALUES = {
     30: "equilibration",
     31: "alignment",
 }
+_COMMON_LISTS, _COMMON_VALUES = (2, 4, 2, 1, 1, 1), (2, 64, 0, 0, 1, 8)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Dat:
     """stdout, stderr or the name of a file."""
     variants: int = 1
     """How many times netlib would run each problem, once for each mix of its tuning values."""
+    is_tuned: bool = False
+    """Whether those values are other than the ones that `write` gives."""
 
     @property
     def limit(self) -> float:
@@ -52,7 +55,7 @@ class Dat:
     def notes(self) -> list[str]:
         """Where Seatrial does not do as the file says."""
         names = ", ".join([*_TUNING_LISTS.values(), *_TUNING_VALUES.values()])
-        notes = [f"Lines 14 to 31 ({names}) tune netlib's code and have no effect here."]
+        notes = [f"Lines 14 to 31 ({names}) tune netlib's code and have no effect here."] * self.is_tuned
         if self.variants > 1:
             notes.append(f"Each problem is run once, not for each of the {self.variants} mixes of those values.")
         if self.limit != self.threshold:
@@ -124,15 +127,13 @@ def read(path: Path) -> Dat:
     ps, qs = lines.integers(11, "P", grids, 1, MOST_RANKS), lines.integers(12, "Q", grids, 1, MOST_RANKS)
     threshold = lines.real(13, "the threshold")
     # These lines have no effect, but reading them shows up a file whose lines have slipped.
-    variants = math.prod(
-        len(lines.integers(line + 1, name, lines.count(line, f"{name}s"))) for line, name in _TUNING_LISTS.items()
-    )
-    for line, name in _TUNING_VALUES.items():
-        lines.integers(line, name)
+    tuning = [lines.integers(line + 1, name, lines.count(line, f"{name}s")) for line, name in _TUNING_LISTS.items()]
+    tuning += [lines.integers(line, name) for line, name in _TUNING_VALUES.items()]
+    variants, is_tuned = math.prod(map(len, tuning)), sum(tuning, ()) != _COMMON_LISTS + _COMMON_VALUES
     if len(ns) * len(nbs) * grids > MOST_PROBLEMS:
         raise lines.error(10, f"the file asks for more than {MOST_PROBLEMS:,} problems. Shorten its lists.")
     pairs = tuple(zip(ps, qs, strict=True))
-    return Dat(ns, nbs, pairs, "column" if mapping == 1 else "row", threshold, output, variants)
+    return Dat(ns, nbs, pairs, "column" if mapping == 1 else "row", threshold, output, variants, is_tuned)
 
 
 def write(dat: Dat) -> str:
@@ -148,8 +149,8 @@ def write(dat: Dat) -> str:
         *(([len(ps)], "# of process grids (P x Q)"), (ps, "Ps"), (qs, "Qs")),
         ([dat.threshold], "threshold"),
     ]
-    for name, value in zip(_TUNING_LISTS.values(), (2, 4, 2, 1, 1, 1), strict=True):
+    for name, value in zip(_TUNING_LISTS.values(), _COMMON_LISTS, strict=True):
         lines += [([1], f"# of {name}s"), ([value], f"{name}s")]
-    lines += [([value], name) for name, value in zip(_TUNING_VALUES.values(), (2, 64, 0, 0, 1, 8), strict=True)]
+    lines += [([value], name) for name, value in zip(_TUNING_VALUES.values(), _COMMON_VALUES, strict=True)]
     body = (f"{' '.join(map(str, values)):<12} {label}" for values, label in lines)
     return "\n".join(["HPLinpack benchmark input file", "Written by Seatrial", *body, ""])
