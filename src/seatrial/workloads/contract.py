@@ -13,6 +13,9 @@ from seatrial.model.job import Seat
 from seatrial.model.outcome import Check, Figure, Progress, Vital
 from seatrial.model.system import Device
 
+WITH_TRANSFERS = "rate_with_transfers"
+"""The metric of a GPU's rate when each step starts and ends in the host's memory."""
+
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
@@ -129,9 +132,11 @@ class Demand:
     work: float
     """As headline unit times seconds."""
     operations: float
-    """Of 32 bits, with a multiply-add as two."""
+    """With a multiply-add as two."""
     traffic: float
     """Bytes to and from the device's memory."""
+    is_fp32: bool = True
+    """Whether the rate of fp32 bounds the operations, as it does those on 32-bit integers."""
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,16 @@ USABLE = 0.8
 """The share of a memory that a job may plan for."""
 
 
-def require_fit(option: str, count: int, device: Device, host_bytes: float, device_bytes: float) -> None:
-    """The bytes are for one of the things that `option` counts. On a CPU both kinds lie in the host's memory."""
+def room(device: Device, host_bytes: float, device_bytes: float) -> tuple[int, str]:
+    """How many things of these sizes fit, and the memory that limits them. On a CPU both lie in the host's."""
     needs = [(device.host.memory, host_bytes, "the host"), (device.memory, device_bytes, device.name)]
     if not device.gpu:
         needs = [(device.host.memory, host_bytes + device_bytes, "the host")]
-    most, size, owner = min((int(USABLE * size / each), size, owner) for size, each, owner in needs)
+    return min((int(USABLE * size / each), f"the {show_bytes(size)} of {owner}") for size, each, owner in needs)
+
+
+def require_fit(option: str, count: int, device: Device, host_bytes: float, device_bytes: float) -> None:
+    """The bytes are for one of the things that `option` counts."""
+    most, memory = room(device, host_bytes, device_bytes)
     if count > most:
-        message = f"{count:,} {option} do not fit the {show_bytes(size)} of {owner}. Ask for at most {most:,}."
-        raise OptionError(option, message)
+        raise OptionError(option, f"{count:,} {option} do not fit {memory}. Ask for at most {most:,}.")

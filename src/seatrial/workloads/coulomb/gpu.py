@@ -1,0 +1,15 @@
+"""Launches potential.cu."""
+
+from typing import Any
+
+from seatrial.workloads._kernel.case import Step
+from seatrial.workloads._kernel.gpu import blocks, launchers
+from seatrial.workloads.coulomb import CoulombOptions
+
+_THREADS, _POINTS = 128, 8
+
+
+def bind(options: CoulombOptions, atoms: Any, axis: Any, potential: Any) -> Step:
+    (launch,) = launchers(__file__, "potential.cu", "potential", THREADS=_THREADS, POINTS=_POINTS)
+    side = len(axis)
+    return lambda: launch((blocks(side * blocks(side, _POINTS), _THREADS),), atoms, axis, potential, len(atoms), side)

@@ -1,0 +1,25 @@
+"""Launches diffuse.cu."""
+
+from typing import Any
+
+import cupy
+
+from seatrial.workloads._kernel.case import Step
+from seatrial.workloads._kernel.gpu import blocks, launchers
+from seatrial.workloads._kernel.grid import sweeps
+from seatrial.workloads.srad import SradOptions
+from seatrial.workloads.srad.problem import CORNER, RATE
+
+_THREADS, _ROWS, _SURVEYORS = 256, 8, 1024
+
+
+def bind(options: SradOptions, start: Any, end: Any, spare: Any) -> Step:
+    (survey,) = launchers(__file__, "survey.cu", "survey", THREADS=_SURVEYORS, CORNER=CORNER)
+    (diffuse,) = launchers(__file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start))
+    side, speckle = len(start), cupy.empty(1, "f4")
+
+    def sweep(image: Any, out: Any) -> None:
+        survey((1,), image, speckle, side)
+        diffuse((blocks(side, _THREADS), blocks(side, _ROWS)), image, speckle, out, RATE)
+
+    return sweeps(sweep, options.sweeps, start, end, spare)

@@ -1,0 +1,19 @@
+"""Launches sweep.cu."""
+
+from typing import Any
+
+from seatrial.workloads._kernel.case import Step
+from seatrial.workloads._kernel.gpu import blocks, launchers
+from seatrial.workloads._kernel.grid import sweeps
+from seatrial.workloads.stencil import StencilOptions
+from seatrial.workloads.stencil.problem import CENTRE, CORNER, SIDE
+
+_THREADS, _ROWS = 256, 8
+
+
+def bind(options: StencilOptions, start: Any, end: Any, spare: Any) -> Step:
+    (sweep,) = launchers(__file__, "sweep.cu", "sweep", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start))
+    grid = blocks(len(start), _THREADS), blocks(len(start), _ROWS)
+    return sweeps(
+        lambda field, out: sweep(grid, field, out, CENTRE, SIDE, CORNER), options.sweeps, start, end, spare
+    )
