@@ -66,7 +66,7 @@ def measure(
 
     config = given(workloads={workload: _options(settings or [])}, devices=device, sampling=given(budget=budget))
     plan = plan_here(config, "seatrial measure")
-    gaps = [f"{gap.device}: {gap.cause}. {gap.remedy}" for gap in plan.gaps]
+    gaps = [f"{gap.device}: {gap.cause}. {gap.remedy}".removeprefix(": ") for gap in plan.gaps]
     for gap in gaps:
         print(gap, file=sys.stderr)
     if not plan.tasks:

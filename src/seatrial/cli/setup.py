@@ -70,22 +70,30 @@ def _describe(name: str) -> dict[str, Any]:
         "unit": workload.unit,
         "version": workload.version,
         "options": options,
+        "suites": workload.suites,
     }
 
 
-def list_workloads(as_json: Json = False) -> None:
-    """Show the workloads with their options, and the presets."""
+def list_workloads(
+    names: Annotated[list[str] | None, typer.Argument(help="Show only these workloads or suites.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show the workloads with their options, the suites and the presets."""
     from seatrial import workloads
+    from seatrial.campaign.suites import among, suites
     from seatrial.report.terminal import console, table, text
 
-    described = [_describe(name) for name in workloads.names()]
+    described = [_describe(name) for name in among(names or workloads.names(), workloads.names())]
+    members = {name: list(own) for name, own in suites().items()}
     presets = {name: path.read_text().partition("\n")[0].removeprefix("# ") for name, path in _presets().items()}
     if as_json:
-        print_json({"workloads": described, "presets": presets})
+        print_json({"workloads": described, "suites": members, "presets": presets})
         return
     screen = console()
     for each in described:
         screen.print(text(f"{each['name']} ({each['unit']}): {each['summary']}"), style="bold")
-        body = ((o["name"], o["default"], ", ".join(o["choices"]), o["description"]) for o in each["options"])
-        screen.print(table(("option", "default", "choices", "meaning"), body), "")
-    screen.print(table(("preset", "meaning"), presets.items()))
+        body = [(o["name"], o["default"], ", ".join(o["choices"]), o["description"]) for o in each["options"]]
+        screen.print(*[table(("option", "default", "choices", "meaning"), body)] * bool(body), "")
+    if not names:
+        screen.print(table(("suite", "workloads"), ((name, ", ".join(own)) for name, own in members.items())), "")
+        screen.print(table(("preset", "meaning"), presets.items()))

@@ -11,7 +11,7 @@ Chart = Any
 
 _INK, _SOFT, _GRID, _EVEN = "#1c2430", "#5b6675", "#e8ebf0", "#dde6ef"
 _BLUE, _GREY, _RED, _AMBER, _GREEN = "#3572b0", "#93a1b1", "#c0342b", "#d99a1b", "#2b8a57"
-_TONES = {"gpu": _BLUE, "cpu": _GREY, "slow": _RED}
+_TONES = {"gpu": _BLUE, "moved": "#9dbfe0", "cpu": _GREY, "slow": _RED}
 _TONES |= {"slower": _RED, "inconclusive": _AMBER, "faster": _GREEN, "equivalent": _BLUE}
 _TONE = alt.Color("tone:N", scale=alt.Scale(domain=list(_TONES), range=list(_TONES.values())), legend=None)
 _SERIES = alt.Color(
@@ -167,6 +167,33 @@ def _over_time() -> Chart:
     ).properties(height=130)
 
 
+def _roofline() -> Chart:
+    """Neighbours' labels take turns above and below, as they crowd along the sloping roof."""
+    x = alt.X("at:Q", axis=_across(format="~r"), scale=alt.Scale(type="log", nice=False))
+    y = alt.Y("value:Q", axis=alt.Axis(title=_Y, tickCount=4, format=",~r"), scale=alt.Scale(type="log", padding=24))
+    roof = (
+        _rows()
+        .transform_aggregate(peak="max(peak)", bandwidth="max(bandwidth)", least="min(at)", most="max(at)")
+        .transform_calculate(ridge="datum.peak / datum.bandwidth")
+        .transform_calculate(ends="[min(datum.least, datum.ridge) / 6, datum.ridge, max(datum.most, datum.ridge) * 6]")
+        .transform_flatten(["ends"], ["at"])
+        .transform_calculate(value="min(datum.peak, datum.at * datum.bandwidth)")
+    )
+    points, is_above = _rows().encode(x=x, y=y), "datum.index % 2"
+    names = points.mark_text(
+        align=alt.ExprRef(f"{is_above} ? 'right' : 'left'"),
+        dx=alt.ExprRef(f"{is_above} ? -7 : 7"),
+        dy=alt.ExprRef(f"{is_above} ? -6 : 8"),
+        color=_INK,
+        fontSize=11,
+    )
+    return alt.layer(
+        roof.mark_line(color=_SOFT, strokeWidth=1.5).encode(x=x, y=y),
+        points.mark_circle(size=60, color=_BLUE, opacity=1).encode(tooltip=["label:N", "result:N"]),
+        names.encode(text="label:N"),
+    ).properties(height=400)
+
+
 def specifications() -> dict[str, dict[str, Any]]:
     rate = alt.Y("value:Q", axis=alt.Axis(title=_Y, tickCount=5, format=",~r"))
     change = alt.Y("value:Q", axis=alt.Axis(title=_Y, tickCount=5, format="+~%"))
@@ -181,6 +208,7 @@ def specifications() -> dict[str, dict[str, Any]]:
         ),
         "ratios": _ratios(),
         "map": _map(),
+        "roofline": _roofline(),
         "scaling": _curves(alt.X("at:Q", axis=exact, scale=alt.Scale(type="log", nice=False, padding=12)), rate),
         "history": _curves(alt.X("at:O", sort=None, axis=alt.Axis(title=_X, labelAngle=0, labelOverlap=True)), change)
         + calm,

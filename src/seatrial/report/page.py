@@ -21,6 +21,7 @@ from seatrial.report import courses, fleet, results, summary, trends, wording
 from seatrial.report.assets import assets
 from seatrial.report.blocks import Cell, Group, Line, Table, table
 from seatrial.report.comparison import View
+from seatrial.report.roofline import roofline
 
 _MOST_SENTENCES = 500
 
@@ -158,6 +159,7 @@ def write_page(judgement: Judgement, path: Path) -> None:
         *results.sections(judgement, cohorts),
         _overheads(judgement, headlines),
         trends.cpu_against_gpu(judgement, proven),
+        roofline(judgement, proven),
         trends.scaling(judgement, proven),
         courses.over_time(judgement, cohorts),
         *trends.economy(judgement),

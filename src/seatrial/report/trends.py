@@ -1,6 +1,7 @@
 """The sections that set results against each other: CPU and GPU, sizes, cards, watts, prices and versions."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
@@ -12,6 +13,7 @@ from seatrial.model.units import show_number
 from seatrial.report import wording
 from seatrial.report.blocks import Figure, Group, Line, short, table
 from seatrial.report.results import mark
+from seatrial.workloads.contract import WITH_TRANSFERS
 
 Rows = Sequence[Measurement]
 _MOST_SERIES = 10
@@ -26,17 +28,22 @@ def cpu_against_gpu(judgement: Judgement, proven: Rows) -> Group:
     if all(row.device != "cpu" for row in proven):
         return Group("CPU against GPU", ())
     cpus = {plan.node: plan.system.host.cpu for plan in judgement.plans if plan.system}
-    ratios, bars = flat.speed_ups(proven), []
+    moved = (replace(row, headline=True) for row in judgement.measurements if row.metric == WITH_TRANSFERS)
+    ratios, bars = flat.speed_ups([*proven, *moved]), []
     alone = (row for row in ratios if not row.kind.endswith(AT_ONCE))
     alike = grouped(alone, lambda row: (row.problem, row.model, cpus.get(row.node) or "the CPU"))
     pairs = {key[1:] for key in alike}
-    for (problem, gpu, cpu), same in alike.items():
-        label = wording.show_problem(same[0], str(problem)) + f" · {gpu} over {cpu}" * (len(pairs) > 1)
-        bar = {"problem": label, "node": "", "device": "", "model": gpu, "workload": problem.workload, "tone": "gpu"}
-        value = float(f"{median(ratios[row] for row in same):.3g}")
-        bars.append(bar | {"value": value, "remark": "times", "count": wording.count(len(same), "result")})
+    for (problem, gpu, cpu), results in alike.items():
+        label = wording.show_problem(results[0], str(problem)) + f" · {gpu} over {cpu}" * (len(pairs) > 1)
+        for is_moved, same in grouped(results, lambda row: row.metric == WITH_TRANSFERS).items():
+            bar = {"problem": f"{problem.workload} with transfers" if is_moved else label, "node": "", "device": ""}
+            bar |= {"model": gpu, "workload": problem.workload, "tone": "moved" if is_moved else "gpu"}
+            value = float(f"{median(ratios[row] for row in same):.3g}")
+            bars.append(bar | {"value": value, "remark": "times", "count": wording.count(len(same), "result")})
     who = " over ".join(pairs.pop()) if len(pairs) == 1 else "Each GPU over its own node's CPU"
     lead = f"{who}, on the very same problem in the same precision."
+    if any(bar["tone"] == "moved" for bar in bars):
+        lead += " With transfers, each step also copies its input from the host's pinned memory, and its output back."
     return Group("CPU against GPU", [Figure("bars", bars, "speed-up over the CPU")], lead)
 
 

@@ -10,7 +10,7 @@ USABLE = 0.8
 
 def room(device: Device, host_bytes: float, device_bytes: float) -> tuple[int, str]:
     """How many things of these sizes fit, and the memory that limits them. On a CPU both lie in the host's."""
-    needs = [(device.host.memory, host_bytes, "the host"), (device.memory, device_bytes, device.name)]
+    needs = [(device.host.memory, host_bytes, "the host"), (device.usable_memory, device_bytes, device.name)]
     if not device.gpu:
         needs = [(device.host.memory, host_bytes + device_bytes, "the host")]
     return min((int(USABLE * size / each), f"the {show_bytes(size)} of {owner}") for size, each, owner in needs)

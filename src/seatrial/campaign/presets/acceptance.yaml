@@ -4,7 +4,8 @@ devices: [gpu]               # a node with no usable GPU is incomplete, never a 
 
 # Say what was ordered. A node that has less fails.
 # nodes:
-#   node01:
+#   gpu[01-04]:
+#     via: ssh                 # without it, the node is this machine
 #     expect: {gpus: 4, model: H100, memory: 80GB, pcie_generation: 5, pcie_width: 16, nvlinks: 18}
 
 workloads:

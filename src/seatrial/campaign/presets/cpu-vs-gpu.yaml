@@ -8,3 +8,7 @@ workloads:                       # sizes are fixed, because a speed-up is given 
   gridding:
   degridding:
   lj:
+  vmd:                           # these three also show what copying to the GPU and back costs
+  fft:
+  stencil:
+  # kernels:                     # all of SHOC, Parboil, Rodinia and VMD

@@ -14,6 +14,4 @@ _THREADS, _ROWS = 256, 8
 def bind(options: StencilOptions, start: Any, end: Any, spare: Any) -> Step:
     (sweep,) = launchers(__file__, "sweep.cu", "sweep", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start))
     grid = blocks(len(start), _THREADS), blocks(len(start), _ROWS)
-    return sweeps(
-        lambda field, out: sweep(grid, field, out, CENTRE, SIDE, CORNER), options.sweeps, start, end, spare
-    )
+    return sweeps(lambda field, out: sweep(grid, field, out, CENTRE, SIDE, CORNER), options.sweeps, start, end, spare)
