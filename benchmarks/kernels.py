@@ -101,7 +101,7 @@ def gpu_limits(name, options, trial, gpu):
     if name in PER_CYCLE:
         cycles = cupy.cuda.Device().attributes["MultiProcessorCount"] * gpu.max_clock_mhz * 1e6
         yield "instructions", cycles * PER_CYCLE[name][0] / PER_CYCLE[name][1]
-    elif name == "scan" or not (library or name == "gemm"):
+    elif name in ("scan", "spmv") or not (library or name == "gemm"):
         yield "copy bandwidth", step.work * copy_bandwidth() / step.traffic
     if library:
         yield library[0], step.work / on_gpu(library[1])
@@ -114,6 +114,7 @@ def cpu_limits(name, options, trial, _):
 
     first, *rest = trial.machine.inputs
     out = trial.output()
+    matrix = scipy.sparse.csr_array((first, *rest[:2]), (len(out),) * 2) if name == "spmv" else None
     calls = {
         "memory": ("NumPy", lambda: np.add(first, 3 * rest[0], out=out) if rest else np.copyto(out, first)),
         "gemm": ("`numpy.matmul`", lambda: first @ rest[0].T),
@@ -121,7 +122,7 @@ def cpu_limits(name, options, trial, _):
         "reduction": ("`numpy.sum`", first.sum),
         "scan": ("`numpy.cumsum`", lambda: first.cumsum(out=out)),
         "sort": ("`numpy.sort`", lambda: np.sort(first)),
-        "spmv": ("SciPy's `@`", lambda: scipy.sparse.csr_array((first, *rest[:2]), (len(out),) * 2) @ rest[2]),
+        "spmv": ("SciPy's `@`", lambda: matrix @ rest[2]),
     }
     if name in calls:
         yield calls[name][0], trial.work / seconds_of(calls[name][1], lambda: None)

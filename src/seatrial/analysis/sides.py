@@ -10,6 +10,7 @@ from seatrial.analysis.published import Version
 from seatrial.analysis.rows import Measurement, grouped, option_words
 from seatrial.model.base import InputError, suggest
 
+_EARLIER = "To look in an earlier version, name it first, as in CAMPAIGN/v0001,NAME=VALUE."
 _OWN_FIELDS = ("site", "node", "device", "workload")
 
 
@@ -68,7 +69,7 @@ def _no_match(text: str, terms: Mapping[str, str], seen: Mapping[str, set[str]],
         if name not in seen:
             return InputError(f"'{text}': no result has a label, option or property '{name}'. {suggest(name, seen)}")
         if value not in seen[name]:
-            return InputError(f"'{text}': no result has {name}={value}. {suggest(value, sorted(seen[name])[:200])}")
+            return InputError(f"'{text}': no result has {name}={value}. {suggest(value, sorted(seen[name])[:200])} {_EARLIER}")
     return InputError(f"'{text}': no result meets all of these at once. Leave one out.")
 
 

@@ -177,7 +177,8 @@ class View:
         caption = (
             f"The worst {_MOST_DRAWN}. " * (len(self.shown) > _MOST_DRAWN) + "Wide intervals are cut off." * is_cut
         )
-        return Figure("ratios", rows, f"change in speed from {self.comparison.a.name}", caption=caption)
+        title = f"change in speed from {self.comparison.a.name}" + "; overhead is to the left" * self.as_overhead
+        return Figure("ratios", rows, title, caption=caption)
 
     @property
     def differences(self) -> list[tuple[str, list[str], list[str]]]:
@@ -240,7 +241,11 @@ class View:
     @property
     def sources(self) -> list[str]:
         sides = zip("AB", (self.comparison.a, self.comparison.b), strict=True)
-        return [f"{letter} is {side.name}, from {some(side.sources)}." for letter, side in sides]
+        return [
+            f"{letter} is {f'{side.name}, from ' * (not source.startswith(f'{side.name} of '))}{source}."
+            for letter, side in sides
+            for source in [some(side.sources)]
+        ]
 
     def show(self) -> None:
         screen = terminal.console()
@@ -252,11 +257,18 @@ class View:
         screen.print()
         for line in (self.method, *self.sentences):
             screen.print(terminal.text(line), soft_wrap=True)
-        screen.print(terminal.text(self.ruling, like=self.comparison.verdict))
+        screen.print(terminal.text(self.ruling, like=self.tone))
+
+    @property
+    def tone(self) -> str:
+        """The verdict whose colour the ruling has. Finding no regression is green only if none can be hiding."""
+        floor = 1 - self.comparison.margin
+        is_open = any(not each.interval or each.interval[0] < floor for each in self.shown if each.outcome == "inconclusive")
+        return "incomplete" if is_open and self.comparison.verdict == "pass" else self.comparison.verdict
 
     @property
     def ruling(self) -> str:
-        if self.comparison.verdict == "pass" and all(each.outcome == "inconclusive" for each in self.comparison.ratios):
+        if self.tone != self.comparison.verdict:
             return "Inconclusive"
         return {"fail": "Regression", "incomplete": "Cannot tell", "pass": "No regression found"}[
             self.comparison.verdict

@@ -196,7 +196,7 @@ def write_comparison(view: View, path: Path) -> None:
         list(dict.fromkeys(row.workload for row in (*a.rows, *b.rows))),
         title=view.title,
         context="Seatrial comparison",
-        verdict=view.comparison.verdict,
+        verdict=view.tone,
         ruling=view.ruling,
         sentences=[*view.sources, *view.sentences],
         facts=(),

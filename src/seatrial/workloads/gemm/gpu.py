@@ -24,7 +24,7 @@ _TYPES = {
     "fp64": (_F64, _IN_F64, _F64),
     "fp32": (_F32, _IN_F32_PEDANTIC, _F32),  # which is never replaced by TF32 or by emulation
     "tf32": (_F32, _IN_TF32, _F32),
-    "fp16": (_F16, _IN_F32, _F32),
+    "fp16": (_F16, _IN_F32, _F16),
     "bf16": (_BF16, _IN_F32, _F32),
     "fp8": (_E4M3, _IN_F32, _F32),
     "int8": (_I8, _IN_I32, _I32),
@@ -44,10 +44,11 @@ def bind(options: GemmOptions, a: Any, b: Any, product: Any) -> Step:
         return made
 
     factor, arithmetic, result = _TYPES[options.precision]
-    handle, operation = create(""), create("MatmulDesc", arithmetic, result)
+    scalar, scalar_type = (_F32, np.float32) if result == _F16 else (result, product.dtype)
+    handle, operation = create(""), create("MatmulDesc", arithmetic, scalar)
     call("MatmulDescSetAttribute", operation, _TRANSA, byref(c_int(_TRANSPOSED)), c_size_t(4))
     factors, results = (create("MatrixLayout", kind, *[c_int64(len(a))] * 3) for kind in (factor, result))
-    one, zero, workspace = np.ones(1, product.dtype), np.zeros(1, product.dtype), cupy.empty(_WORKSPACE, "u1")
+    one, zero, workspace = np.ones(1, scalar_type), np.zeros(1, scalar_type), cupy.empty(_WORKSPACE, "u1")
 
     def step() -> None:
         left, right, out, spare = (c_void_p(each.data.ptr) for each in (b, a, product, workspace))  # it goes by columns

@@ -7,7 +7,7 @@ from seatrial.workloads._kernel.case import Array, Blank, Case, close_to_tile, r
 from seatrial.workloads.gemm import GemmOptions, Precision
 
 _PERIODS = (127, 131)
-_LIMITS = {"fp64": 1e-13, "fp32": 2e-5, "tf32": 2e-4, "fp16": 2e-4, "bf16": 2e-4, "fp8": 3e-3, "int8": 1e-12}
+_LIMITS = {"fp64": 1e-13, "fp32": 2e-5, "tf32": 2e-4, "fp16": 7e-4, "bf16": 2e-4, "fp8": 3e-3, "int8": 1e-12}
 """At n = 4096. Tensor cores cut their sums short instead of rounding them, so the error grows with n."""
 
 
@@ -34,6 +34,6 @@ def pose(options: GemmOptions) -> Case:
     n, precision = resolved(options.n), options.precision
     (a, a_worth), (b, b_worth) = (_stored(random(rows).standard_normal((rows, n)), precision) for rows in _PERIODS)
     expected = (a_worth.astype(np.float64) @ b_worth.astype(np.float64).T).take(np.arange(n), 1, mode="wrap")
-    result = Blank((n, n), {"fp64": np.float64, "int8": np.int32}.get(precision, np.float32))
+    result = Blank((n, n), {"fp64": np.float64, "fp16": np.float16, "int8": np.int32}.get(precision, np.float32))
     limit = _LIMITS[precision] * max(n / 4096, 1)
     return Case([tiled(a, n), tiled(b, n)], [result], lambda product: close_to_tile(product, expected, limit))

@@ -1,5 +1,5 @@
 // MD5 of a run of keys in each warp. A step needs the integer unit for its logic and for its rotation with an addition.
-// Its other two additions are written as multiply-adds by a 1 that the compiler cannot see, so another unit takes them.
+// A multiply-add by a 1 that the compiler cannot see keeps the other two additions apart, and so off that unit.
 // Limit: the integer unit, with 64 instructions a cycle on each multiprocessor and 128 for each hash.
 #ifndef THREADS
 #define THREADS 64
@@ -15,8 +15,8 @@ __device__ unsigned distance(const Addends& addends, unsigned counter, unsigned 
     for (int i = 0; i < 64; i++) {
         const int round = i / 16, word = (round == 0 ? i : round == 1 ? 5 * i + 1 : round == 2 ? 3 * i + 5 : 7 * i) % 16;
         const unsigned mixed = round == 0 ? b & c | ~b & d : round == 1 ? d & b | ~d & c : round == 2 ? b ^ c ^ d : c ^ (b | ~d);
-        unsigned total = a * one + addends.step[i];
-        if (word == 0) total = counter * one + total;
+        unsigned total = a + addends.step[i];
+        if (word == 0) total += counter;
         asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(total) : "r"(mixed), "r"(one));
         a = d, d = c, c = b, b += __funnelshift_l(total, total, TURNS[round][i % 4]);
     }

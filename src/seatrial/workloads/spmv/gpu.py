@@ -1,17 +1,15 @@
-"""cuSPARSE, through CuPy."""
+"""Launches rows.cu. On rows as long as these it is faster than cuSPARSE."""
 
 from typing import Any
 
-from cupyx.cusparse import spmv
-from cupyx.scipy.sparse import csr_matrix
-
 from seatrial.workloads._kernel.case import Step
+from seatrial.workloads._kernel.gpu import blocks, launchers
 from seatrial.workloads.spmv import SpmvOptions
 
-RECORDABLE = False
+_THREADS, _HELD = 256, 4
 
 
 def bind(options: SpmvOptions, values: Any, columns: Any, starts: Any, vector: Any, product: Any) -> Step:
-    matrix = csr_matrix((values, columns, starts), shape=(len(product), len(vector)), copy=False)
-    matrix.has_canonical_format = True  # spares compiling a test of it
-    return lambda: spmv(matrix, vector, product)
+    (multiply,) = launchers(__file__, "rows.cu", "multiply", THREADS=_THREADS, HELD=_HELD)
+    rows = len(product)
+    return lambda: multiply((blocks(32 * rows, _THREADS),), values, columns, starts, vector, product, rows)

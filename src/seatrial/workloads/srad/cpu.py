@@ -51,16 +51,20 @@ def _coefficients(rows: _Rows, speckle: Any, out: Array) -> None:
 
 
 @vectorised
-def _band(image: Array, speckle: Any, top: int, bottom: int, result: Array) -> None:
-    last = len(image) - 1
-    own, below = np.empty(last + 1, np.float32), np.empty(last + 1, np.float32)
-    _coefficients(_around(image, top), speckle, below)
+def _update(rows: _Rows, own: Array, below: Array, out: Array) -> None:
+    last = len(out) - 1
+    for x in range(last - 1):
+        out[x + 1] = _cell(rows, own, below, x, x + 1, x + 2)
+    out[0], out[last] = _cell(rows, own, below, 0, 0, 1), _cell(rows, own, below, last - 1, last, last)
+
+
+@vectorised
+def _band(image: Array, speckle: Any, top: int, bottom: int, out: Array) -> None:
+    kept = np.empty((2, len(image)), np.float32)
+    _coefficients(_around(image, top), speckle, kept[top % 2])
     for y in range(top, bottom):
-        own, below, rows, out = below, own, _around(image, y), result[y]
-        _coefficients(_around(image, y + 1), speckle, below)
-        for x in range(last - 1):
-            out[x + 1] = _cell(rows, own, below, x, x + 1, x + 2)
-        out[0], out[last] = _cell(rows, own, below, 0, 0, 1), _cell(rows, own, below, last - 1, last, last)
+        _coefficients(_around(image, y + 1), speckle, kept[1 - y % 2])
+        _update(_around(image, y), kept[y % 2], kept[1 - y % 2], out[y])
 
 
 @threaded

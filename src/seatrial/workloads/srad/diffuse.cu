@@ -2,9 +2,10 @@
 // A thread holds a short column's coefficients, and takes those to its east from shared memory.
 // Limit: the memory's bandwidth, for one read and one write of each cell.
 #ifndef THREADS
-#define THREADS 256
+#define THREADS 128
 #define ROWS 8
 #define SIZE 8192
+#define AHEAD 1048576
 #endif
 
 constexpr int LAST = SIZE - 1;
@@ -56,6 +57,9 @@ diffuse(const float* __restrict__ image, const float* __restrict__ speckle, floa
     __shared__ float coefficients[ROWS][THREADS + 1];
     const int top = blockIdx.y * ROWS;
     const long long start = (long long)top * SIZE;
+    // The registers hold too few loads to keep the memory busy, so a later block's cells are fetched into L2 as well.
+    const int row = top + AHEAD / SIZE + threadIdx.x / (THREADS / 8), x = blockIdx.x * THREADS + threadIdx.x % (THREADS / 8) * 8;
+    if (AHEAD && row < SIZE && x < SIZE) asm("prefetch.global.L2 [%0];" ::"l"(image + (long long)row * SIZE + x));
     if (top && top + ROWS < LAST) diffuse_band<false>(image + start, out + start, top, *speckle, rate, coefficients);
     else diffuse_band<true>(image + start, out + start, top, *speckle, rate, coefficients);
 }

@@ -10,12 +10,13 @@ from seatrial.workloads._kernel.grid import sweeps
 from seatrial.workloads.srad import SradOptions
 from seatrial.workloads.srad.problem import CORNER, RATE
 
-_THREADS, _ROWS, _SURVEYORS = 256, 8, 1024
+_THREADS, _ROWS, _SURVEYORS = 128, 8, 1024
+_AHEAD = 2**20
 
 
 def bind(options: SradOptions, start: Any, end: Any, spare: Any) -> Step:
     (survey,) = launchers(__file__, "survey.cu", "survey", THREADS=_SURVEYORS, CORNER=CORNER)
-    (diffuse,) = launchers(__file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start))
+    (diffuse,) = launchers(__file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start), AHEAD=_AHEAD)
     side, speckle = len(start), cupy.empty(1, "f4")
 
     def sweep(image: Any, out: Any) -> None:

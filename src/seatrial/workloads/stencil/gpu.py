@@ -8,7 +8,7 @@ from seatrial.workloads._kernel.grid import sweeps
 from seatrial.workloads.stencil import StencilOptions
 from seatrial.workloads.stencil.problem import CENTRE, CORNER, SIDE
 
-_THREADS, _ROWS = 256, 8
+_THREADS, _ROWS = 128, 16
 
 
 def bind(options: StencilOptions, start: Any, end: Any, spare: Any) -> Step:

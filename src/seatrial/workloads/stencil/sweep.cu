@@ -2,8 +2,8 @@
 // Away from the top and bottom, each address is a constant distance from the thread's own.
 // Limit: the memory's bandwidth, for one read and one write of each cell.
 #ifndef THREADS
-#define THREADS 256
-#define ROWS 8
+#define THREADS 128
+#define ROWS 16
 #define SIZE 8192
 #endif
 
