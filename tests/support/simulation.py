@@ -19,6 +19,7 @@ from seatrial.model.outcome import Check, Vital
 from seatrial.model.record import Metric, Participant, Record, Series, pooled_rate
 from seatrial.model.system import System
 from seatrial.report.page import write_page
+from seatrial.workloads.contract import WITH_TRANSFERS
 
 NOW = datetime.now(UTC)
 MODEL = "Simulated S1"
@@ -70,6 +71,8 @@ def _record(job, repeat, speed, noise, between, within, sensors):
             continue
         owner = None if workload.mpi else rank
         rates.append(rate := Metric.of("rate", workload.unit, True, owner, samples))
+        if workload.demand and seat.device.gpu:
+            readings.append(Metric.of(WITH_TRANSFERS, workload.unit, True, owner, [each / 10 for each in samples]))
         if sensors and seat.device.gpu:
             watts = noise.gauss(650, 10) * (len(job.seats) if workload.mpi else 1)
             read = (

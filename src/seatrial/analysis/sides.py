@@ -69,7 +69,9 @@ def _no_match(text: str, terms: Mapping[str, str], seen: Mapping[str, set[str]],
         if name not in seen:
             return InputError(f"'{text}': no result has a label, option or property '{name}'. {suggest(name, seen)}")
         if value not in seen[name]:
-            return InputError(f"'{text}': no result has {name}={value}. {suggest(value, sorted(seen[name])[:200])} {_EARLIER}")
+            return InputError(
+                f"'{text}': no result has {name}={value}. {suggest(value, sorted(seen[name])[:200])} {_EARLIER}"
+            )
     return InputError(f"'{text}': no result meets all of these at once. Leave one out.")
 
 

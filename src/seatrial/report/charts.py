@@ -169,7 +169,7 @@ def _over_time() -> Chart:
 
 def _roofline() -> Chart:
     """Neighbours' labels take turns above and below, as they crowd along the sloping roof."""
-    x = alt.X("at:Q", axis=_across(format="~r"), scale=alt.Scale(type="log", nice=False))
+    x = alt.X("at:Q", axis=_across(format=",~r", grid=False), scale=alt.Scale(type="log", nice=False))
     y = alt.Y("value:Q", axis=alt.Axis(title=_Y, tickCount=4, format=",~r"), scale=alt.Scale(type="log", padding=24))
     roof = (
         _rows()

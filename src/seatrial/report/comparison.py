@@ -263,7 +263,9 @@ class View:
     def tone(self) -> str:
         """The verdict whose colour the ruling has. Finding no regression is green only if none can be hiding."""
         floor = 1 - self.comparison.margin
-        is_open = any(not each.interval or each.interval[0] < floor for each in self.shown if each.outcome == "inconclusive")
+        is_open = any(
+            not each.interval or each.interval[0] < floor for each in self.shown if each.outcome == "inconclusive"
+        )
         return "incomplete" if is_open and self.comparison.verdict == "pass" else self.comparison.verdict
 
     @property

@@ -156,10 +156,10 @@ def write_page(judgement: Judgement, path: Path) -> None:
     sections = [
         fleet.node_map(judgement, cohorts),
         fleet.scores(judgement),
-        *results.sections(judgement, cohorts),
-        _overheads(judgement, headlines),
         trends.cpu_against_gpu(judgement, proven),
         roofline(judgement, proven),
+        *results.sections(judgement, cohorts),
+        _overheads(judgement, headlines),
         trends.scaling(judgement, proven),
         courses.over_time(judgement, cohorts),
         *trends.economy(judgement),

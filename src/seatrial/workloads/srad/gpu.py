@@ -16,7 +16,9 @@ _AHEAD = 2**20
 
 def bind(options: SradOptions, start: Any, end: Any, spare: Any) -> Step:
     (survey,) = launchers(__file__, "survey.cu", "survey", THREADS=_SURVEYORS, CORNER=CORNER)
-    (diffuse,) = launchers(__file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start), AHEAD=_AHEAD)
+    (diffuse,) = launchers(
+        __file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start), AHEAD=_AHEAD
+    )
     side, speckle = len(start), cupy.empty(1, "f4")
 
     def sweep(image: Any, out: Any) -> None:
