@@ -94,7 +94,7 @@ def browsed(version, tmp_path_factory):
 
 def test_every_section_and_chart_is_drawn_offline(browsed):
     assert browsed["sections"] == [
-        *("Fleet", "burn", "nbody", "Overhead", "CPU against GPU", "Scaling", "Over time", "Per watt", "Per price"),
+        *("Fleet", "CPU against GPU", "burn", "nbody", "Overhead", "Scaling", "Over time", "Per watt", "Per price"),
         *("Systems", "History", "Verdicts", "Provenance"),
     ]
     assert len(browsed["marks"]) > 15
