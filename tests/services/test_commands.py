@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 from support.lab import eventually
@@ -53,7 +52,8 @@ def test_a_command_runs_in_its_own_image_which_is_part_of_its_key(site, engine):
 
 
 def test_a_command_and_its_files_reach_other_nodes(site):
-    Path(site.folder / "bench").write_text(f"#!/bin/sh\n{GOOD} on $(hostname)\n")
+    ranks = "mpirun.openmpi --allow-run-as-root --use-hwthread-cpus -np $SEATRIAL_CORES hostname"
+    (site.folder / "bench").write_text(f"#!/bin/sh\n{GOOD} on $({ranks} | uniq)\n")
     nodes = {"node1": {"via": "ssh"}, "node2": {"via": "slurm"}}
     site.configure({"mine": entry("./bench", files="bench", across=True)}, nodes=nodes)
     site.json("run")

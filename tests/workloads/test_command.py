@@ -153,6 +153,8 @@ def test_a_command_sees_the_devices_that_its_result_is_put_down_to(tmp_path, run
         "cd $HERE/bin && ./bench",
         "D=$HERE/bin; ${D}/bench",
         "PATH=$HERE/else:$PATH other",
+        "$HERE/else/launcher",
+        "bash sent.sh",
     ],
 )
 def test_a_program_is_part_of_the_key_however_it_is_named(tmp_path, monkeypatch, command):
@@ -161,9 +163,12 @@ def test_a_program_is_part_of_the_key_however_it_is_named(tmp_path, monkeypatch,
     (tmp_path / "my bin").symlink_to("bin")
     (tmp_path / "else").mkdir()
     (tmp_path / "else/other").symlink_to(program)
+    (tmp_path / "else/launcher").write_text('#!/bin/bash\n$0 --again\nexec "$(dirname $0)"/other')
+    (tmp_path / "sent.sh").write_text("bench")
     monkeypatch.setenv("HERE", str(tmp_path))
     monkeypatch.setenv("PATH", f"{program.parent}")
     settings = entry(command, **{"program": "bench"} if "{program}" in command else {})
+    settings |= {"files": "sent.sh"} if "sent.sh" in command else {}
     (before,) = jobs(tmp_path, settings)
     os.utime(program, (1, 1))
     assert jobs(tmp_path, settings) == [before]
@@ -209,6 +214,8 @@ def test_what_makes_another_problem_and_what_only_another_key(tmp_path):
         ({"failure": "oops ("}, "not a regular expression"),
         ({"sucess": "x"}, "Did you mean 'success'"),
         ({"command": "run {sise}", "size": 5}, "has no {size}"),
+        ({"command": "run {size} | awk '{print}'"}, "{size} has no value"),
+        ({"image": "docker://vendor/hpl"}, "apptainer pull"),
         ({"command": "run {repeats}", "repeats": 5}, "this is a setting"),
         ({"command": "run {n}", "n": [1, None]}, "one line of text"),
         ({"command": ["run", "it"]}, "mine.command"),

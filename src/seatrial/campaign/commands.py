@@ -49,6 +49,13 @@ class Entry(Definition):
             raise ValueError("this must be a command for bash.")
         return command.strip()
 
+    @field_validator("image")
+    @classmethod
+    def _is_at_hand(cls, name: str | None) -> str | None:
+        if name and ("://" in name or (name[0] in "/.~" and not image.is_file(name))):
+            raise ValueError("give a .sif file or a Docker image's name. `apptainer pull` or `build` makes the file.")
+        return name
+
     @field_validator("files")
     @classmethod
     def _has_plain_names(cls, files: dict[str, Path]) -> dict[str, Path]:
@@ -97,6 +104,8 @@ def read(name: str, settings: object, source: Source) -> tuple[Entry, dict[str, 
     for key in sorted(named.intersection({*settings} & {*Entry.model_fields, *Handling.model_fields})):
         raise source.error((*place, key), f"this is a setting, so the command cannot use it as {{{key}}}. Rename it.")
     entry = source.validate(Entry, {key: settings[key] for key in settings if key not in rest}, place)
+    for key in sorted(script.options_needed(entry.command) - rest.keys()):
+        raise source.error((*place, OPTION), f"{{{key}}} has no value. Add `{key}: ...` beside the command.")
     for key in named.intersection(rest):
         values = rest[key] if isinstance(rest[key], list) else [rest[key]]
         if not all(isinstance(each, str | int | float) and str(each).isprintable() for each in values):
@@ -110,6 +119,7 @@ def read(name: str, settings: object, source: Source) -> tuple[Entry, dict[str, 
 def subjects(entry: Entry, options: Mapping[str, object]) -> tuple[str, ...]:
     """In an image, only a path may lead out of it to one of the node's files."""
     words = script.words_in(script.fill(entry.command, options))
+    words += (word for file in entry.files.values() for word in script.words_of(file))
     words = [*(word for word in words if not entry.image or "/" in word), *entry.programs]
     return RUNNER, *(PROGRAM + word for word in words), *([IMAGE + entry.image] if entry.image else [])
 

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from seatrial.model.key import digest
+from seatrial.workloads._command import script
 from seatrial.workloads._command.image import is_file
 
 ELF = b"\x7fELF"
@@ -49,10 +50,22 @@ def _libraries(path: Path) -> list[Path]:
     return []
 
 
+def _called_by(path: Path) -> set[Path]:
+    """The programs that a shell script names. Vendors' launchers reach those beside them in many ways."""
+    words = script.words_of(path)
+    beside = (str(path.parent / word.rpartition("/")[2]) for word in words)
+    return {found for found in map(find, (*words, *beside)) if found and os.access(found, os.X_OK)}
+
+
 def of_program(word: str) -> str | None:
     if not (path := find(word)):
         return None
-    return digest([_content(each, each.stat().st_size, each.stat().st_ctime_ns) for each in (path, *_libraries(path))])
+    files, new = set(), {path}
+    while new:
+        files |= new
+        new = {called for each in new for called in _called_by(each)} - files
+    files |= {library for each in files for library in _libraries(each)}
+    return digest(sorted(_content(each, each.stat().st_size, each.stat().st_ctime_ns) for each in files))
 
 
 def of_image(image: str) -> str | None:

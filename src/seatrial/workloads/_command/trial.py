@@ -31,13 +31,15 @@ def _program(command: Command, options: Mapping[str, object], context: Context) 
         own = {each: os.environ[each] for each in command.variables if each in os.environ and each != "PATH"}
         words = image.inside(command.image, name, context.seat, own | told, words)
     files = {file: base64.b64decode(content) for file, content in command.files.items()}
-    return Program(words, os.environ | told, files, image.removal(command.image, name))
+    # With Slurm's variables, mpirun would find one slot, or start its ranks through srun.
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("SLURM_") or key == "SLURM_CONF"}
+    return Program(words, inherited | told, files, image.removal(command.image, name))
 
 
 def _ending(code: int, last_words: str) -> str:
     how = f"it ended with exit code {code}" + (f" ({ending(128 - code)})" if 0 < code - 128 < signal.NSIG else "")
-    hint = ". A file beside the config reaches it only through `files`" * (code == _NOT_FOUND)
-    return how + f", after {check.excerpt(last_words)}" * bool(last_words) + hint
+    hint = "A file beside the config reaches it only through `files`" if code == _NOT_FOUND else "Its log has the rest"
+    return how + f", after {check.excerpt(last_words)}" * bool(last_words) + f". {hint}"
 
 
 class CommandTrial(Trial):
