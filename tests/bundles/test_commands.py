@@ -1,6 +1,5 @@
 """A site's own commands in bundles: what travels, what compares, and what runs at the receiver's."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,8 +25,6 @@ def test_a_command_arrives_marked_and_compares_only_with_the_same_command(sent, 
     added = seatrial("bundle", "add", bundle, "--json").json
     assert [row.self_checked for row in published.read(Path(added["version"])).measurements] == [True] * 4
     assert "Checked by itself: mine" in Path(added["version"], "report.html").read_text()
-    documents = [json.loads(text) for name, text in members(bundle).items() if name.startswith(("records/", "snap"))]
-    assert {document["schema"] for document in documents} == {2}
 
     for data, change, pairs in (("N=5", {}, 2), ("N=6", {}, 0), ("N=5", {"command": "bench -m {n}"}, 0)):
         (south / "small.in").write_text(data)
@@ -95,3 +92,10 @@ def test_a_commands_secrets_paths_and_image_stay_at_home(north, tmp_path):
 )
 def test_a_command_that_gives_nothing_away_travels_as_it_is(command):
     assert scrub.scrubber(scrub.credentials({"command": command}), {}, str, False, scrub.SHELL)(command) == command
+
+
+def test_results_whose_options_are_withheld_stay_apart(north, south, tmp_path):
+    mine = entry("{build}", build=["/opt/fast/bench", "/opt/slow/bench"], runs_on="each_gpu")
+    added = seatrial("bundle", "add", bundle_of(north, tmp_path, {"workloads": {"mine": mine}}), "--json").json
+    options = {row.options for row in published.read(Path(added["version"])).measurements}
+    assert [each.startswith("build=[path]") for each in options] == [True, True]

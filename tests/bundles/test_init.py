@@ -1,9 +1,10 @@
 """`init --from`: what of a sender's campaign becomes a config here, and what never does unasked."""
 
 import yaml
-from support.sites import NBODY, edited, publish, resigned, seatrial
+from support.sites import NBODY, bundle_of, edited, publish, resigned, seatrial
 
 from seatrial.campaign import load
+from seatrial.campaign.source import Source
 
 
 def test_init_writes_the_campaign_for_this_sites_nodes_with_its_input_files(north, south, tmp_path):
@@ -55,3 +56,12 @@ def test_init_says_where_the_workloads_differ(north, tmp_path):
     differences = " ".join(seatrial("init", "--from", crafted, "--json").json["differences"])
     assert "here and 99 there" in differences
     assert "homemade is not installed here" in differences
+
+
+def test_a_suite_arrives_as_the_workloads_that_it_stood_for(north, south, tmp_path):
+    bundle = bundle_of(north, tmp_path, {"workloads": {"parboil": {"repeats": 2}, "device": None}})
+    assert seatrial("bundle", "add", bundle, "--json").json["verdict"] == "pass"
+    seatrial("init", "--from", bundle)
+    theirs = load.build({"workloads": {"parboil": {"repeats": 2}, "device": None}}, Source("config.yaml"))
+    ours = load.load(south.with_name("config.yaml"))
+    assert [(each.options, each.handling) for each in ours.points] == [(e.options, e.handling) for e in theirs.points]

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import jsonschema
 import psutil
 import pytest
 import yaml
@@ -14,6 +15,7 @@ from support.lab import CHECKOUT
 from support.own import GOOD, entry, jobs, ran, values
 from support.samples import samples_folder
 
+from seatrial.campaign.schema import config_schema
 from seatrial.model.base import InputError
 from seatrial.model.key import changes
 from seatrial.workloads._command import script, trial
@@ -247,6 +249,16 @@ def test_a_mistake_in_an_entry_is_named(tmp_path, settings, complaint):
 def test_a_mistake_around_an_entry_is_named(tmp_path, config, complaint):
     with pytest.raises(InputError, match=complaint):
         jobs(tmp_path, entry(), **config)
+
+
+def test_the_editors_schema_knows_commands_and_suites():
+    schema = config_schema()
+    for path in (CHECKOUT / "config/examples").glob("*.yaml"):
+        jsonschema.validate(yaml.safe_load(path.read_text()), schema)
+    jsonschema.validate({"workloads": {"shoc": {"repeats": 2}, "mine": entry()}}, schema)
+    for wrong in ({"shoc": {"size": 2}}, {"mine": {"command": "true"}}):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate({"workloads": wrong}, schema)
 
 
 @pytest.fixture

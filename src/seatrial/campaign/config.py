@@ -55,7 +55,7 @@ def _or_empty(value: object) -> object:
 
 Name = Annotated[str, AfterValidator(check_name)]
 DeviceWord = Annotated[str, AfterValidator(_device)]
-Devices = Annotated[list[DeviceWord], BeforeValidator(_as_list), Field(min_length=1)]
+Devices = Annotated[list[DeviceWord], Field(min_length=1), BeforeValidator(_as_list, str | list[str])]
 Line = Annotated[str, AfterValidator(_one_line)]
 Environment = dict[Annotated[str, AfterValidator(_variable)], Line]
 Runtime = Annotated[Literal["native", "apptainer", "docker"], BeforeValidator(_lower)]

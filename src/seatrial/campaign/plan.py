@@ -15,6 +15,7 @@ from seatrial.model.system import Device, Obstacle, System
 from seatrial.model.units import show_duration
 from seatrial.workloads.contract import Options, Problem
 
+LEAVE_OUT = "Leave it out, or say `optional: true` in a config"
 _SPARE_TIME = 600
 
 
@@ -141,7 +142,7 @@ def _unmet(point: Point, devices: Sequence[Device]) -> Obstacle | None:
         return None
     asked = (f"{name}={value}" for name, value in point.options.model_dump(exclude_defaults=True).items())
     cause = f"{' '.join((point.workload.name, *asked))} needs {point.workload.needs}"
-    return Obstacle(device="", cause=cause, remedy="Leave it out, or say `optional: true` in a config")
+    return Obstacle(device="", cause=cause, remedy=LEAVE_OUT)
 
 
 def plan_node(campaign: Campaign, node: str, system: System) -> Plan:

@@ -6,6 +6,7 @@ from typing import Any
 from seatrial import workloads
 from seatrial.campaign.commands import Entry
 from seatrial.campaign.config import Config, Handling
+from seatrial.campaign.suites import suites
 
 
 def _workload(name: str) -> dict[str, Any]:
@@ -30,10 +31,13 @@ def _command() -> dict[str, Any]:
 
 def config_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
+    suite = Handling.model_json_schema() | {"type": ["object", "null"]}
+    named = {name: _workload(name) for name in workloads.names()}
+    named |= {name: suite | {"description": f"The suite of {', '.join(own)}."} for name, own in suites().items()}
     schema["properties"]["workloads"] = {
         "type": ["object", "array"],
-        "items": {"enum": workloads.names()},
-        "properties": {name: _workload(name) for name in workloads.names()},
+        "items": {"enum": list(named)},
+        "properties": named,
         "additionalProperties": {"if": {"type": "object", "required": ["command"]}, "then": _command()},
     }
     schema["properties"]["image"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/ImageSettings"}]}

@@ -9,16 +9,16 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from seatrial import workloads
-from seatrial.campaign import commands, hosts
+from seatrial.campaign import commands, hosts, plan
 from seatrial.campaign.config import Config
 from seatrial.exchange import rebuild, scrub
 from seatrial.exchange.materials import INPUTS
 from seatrial.exchange.snapshot import Contents, Snapshot
-from seatrial.model.command import IMAGE, PROGRAM
+from seatrial.model.command import IMAGE, PROGRAM, Definition
 from seatrial.model.record import Record
 from seatrial.model.system import Device
 from seatrial.workloads._command.image import is_file
@@ -38,9 +38,12 @@ def keyed(secret: bytes, *words: object) -> str:
     return hmac.new(secret, json.dumps(words).encode(), "sha256").hexdigest()[:24]
 
 
-def _is_ours(workload: str) -> bool:
-    """Our workloads' options and facts hold nothing private. Those of a site's own may."""
-    return bool(workload) and (Path(workloads.__file__).parent / workload / "__init__.py").exists()
+def _each_text(change: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(change, each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_each_text(change, each) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _devices(contents: Contents) -> Iterator[Device]:
@@ -54,7 +57,8 @@ def _secrets(contents: Contents, config: Config) -> Iterator[str]:
     environments += [device.host.environment for device in _devices(contents)]
     yield from scrub.telling({item for each in environments for item in each.items()})
     # Why a node was lost is told by SSH or Slurm, which name hosts and accounts that no config does.
-    yield from (gap.cause for each in contents.snapshot.nodes for gap in each.gaps if gap.cause and not gap.device)
+    gaps = (gap for each in contents.snapshot.nodes for gap in each.gaps)
+    yield from (gap.cause for gap in gaps if gap.cause and not gap.device and gap.remedy != plan.LEAVE_OUT)
     yield from (each for entry in commands.among(config.workloads).values() for each in scrub.credentials(entry))
     yield from filter(None, (config.image.ready, *(node.python for node in config.nodes.values())))
 
@@ -124,15 +128,17 @@ class Disguise:
             return word
         return self._uuid(next((uuid for uuid in self._uuids if uuid.lower().startswith(word.lower())), word))
 
+    def _option(self, workload: str, text: str) -> str:
+        """Ours hold nothing private. Two values that lose a part must stay two, or their results would be pooled."""
+        if workloads.is_ours(workload) or text.startswith((INPUTS, "sha256:")):
+            return text
+        if text in self._identities:
+            return self._identities[text]
+        shown = self._shell(text) if workload in self._commands else self.text(text)
+        return text if shown == text else f"{shown}-{keyed(self._secret, 'option', text)[:6]}"
+
     def _options(self, workload: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self._options(workload, each) for name, each in value.items()}
-        if isinstance(value, list):
-            return [self._options(workload, each) for each in value]
-        is_free = isinstance(value, str) and not _is_ours(workload) and not value.startswith((INPUTS, "sha256:"))
-        if is_free and workload in self._commands:
-            return self._identities.get(value) or self._shell(value)
-        return self.text(value) if is_free else value
+        return _each_text(partial(self._option, workload), value)
 
     def _conditions(self, workload: str, conditions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         for name, value in conditions.items():
@@ -185,7 +191,7 @@ class Disguise:
             case "conditions":
                 return dict(sorted(self._conditions(workload, value)))
             case "facts" | "labels" | "unknown":
-                is_kept = name != "facts" or _is_ours(workload)
+                is_kept = name != "facts" or workloads.is_ours(workload)
                 return {key: self.text(each) for key, each in value.items() if is_kept}
         return self._walk(value, workload)
 
@@ -208,6 +214,7 @@ class Disguise:
             ],
         }
         if workload in self._commands:
+            rules |= dict.fromkeys(Definition.model_fields, partial(_each_text, self._shell))
             rules["image"] = lambda name: name if self._is_public(name) and not is_file(name) else scrub.WITHHELD
         return {
             name: rules[name](value) if name in rules and value else self._options(workload, value)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
@@ -16,7 +16,7 @@ from seatrial.campaign.limits import Bound
 from seatrial.campaign.store import Store, Waiver
 from seatrial.exchange import materials
 from seatrial.model.base import Frozen, InputError, Scalar
-from seatrial.model.record import Record
+from seatrial.model.record import Format, Record
 from seatrial.model.system import Obstacle, System
 from seatrial.node import software
 from seatrial.workloads.contract import Workload
@@ -79,8 +79,7 @@ class Snapshot(Frozen):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
-    format: Literal[1, 2] = Field(1, alias="schema")
-    """2 if the config has a command, which earlier releases would take for a checked workload."""
+    format: Format = Field(2, alias="schema")
     config: dict[str, Any]
     """As written, but with each input file named as in `materials`."""
     judged_at: AwareDatetime
@@ -189,7 +188,6 @@ def keep(judgement: Judgement, records: Store, draft: Path) -> None:
     # The time matters only to a pass that has expired. Leaving it out otherwise keeps the same content the same.
     is_timeless = counted and not any(each.expired for each in standings)
     snapshot = Snapshot(
-        schema=2 if any(point.command for point in campaign.points) else 1,
         config=config,
         judged_at=max(record.finished_at for record in counted) if is_timeless else datetime.now(UTC),
         workloads=tuple({point.workload.name: Traits.of(point.workload) for point in campaign.points}.values()),

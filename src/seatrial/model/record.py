@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, field_validator, model_validator
 
 from seatrial.model import stats
 from seatrial.model.base import Frozen, Scalar
@@ -13,6 +13,8 @@ from seatrial.model.key import digest
 from seatrial.model.outcome import Check, Vital
 from seatrial.model.system import Device
 
+Format = Annotated[Literal[1, 2], AfterValidator(lambda version: 2)]
+"""Of records and snapshots. Version 2 only adds fields, which whatever has been read has from then on."""
 HEADLINE = "rate"
 READINGS = ("power", "peak_power", "energy", "peak_temperature", "rate_per_watt")
 """The metrics that come from sensors."""
@@ -138,16 +140,15 @@ class Record(Frozen):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
-    format: Literal[1, 2] = Field(1, alias="schema")
-    """The lowest that can hold it, so that earlier releases read what they can."""
+    format: Format = Field(2, alias="schema")
     key: str
     attempt: int = 0
     """Counts from 1 within a key; the store assigns it."""
     site: str
     origin: Literal["measured", "bundle", "import"] = "measured"
     source: Provenance | None = None
-    self_checked: bool = Field(False, exclude_if=lambda value: not value)
-    """A user's own command, whose own word is the only proof. From version 2."""
+    self_checked: bool = False
+    """A user's own command, whose own word is the only proof."""
     workload: str
     workload_version: int
     options: dict[str, Scalar]
@@ -191,7 +192,6 @@ class Record(Frozen):
             why if len(who) == len(participants) else f"{', '.join(who)}: {why}" for why, who in affected.items()
         )
         return cls(
-            schema=2 if job.command else 1,
             self_checked=bool(job.command),
             key=digest(job.conditions),
             site=job.site,

@@ -113,7 +113,7 @@ def _line(row: Measurement, options: str, several_nodes: bool, cohort: Cohort | 
     status = row.status if row.status != "passed" else _doubt(row)
     place = (row.node.replace("+", " + ") if several_nodes else "", wording.show_device(row))
     when = show_date(row.measured_at).removesuffix(" UTC") if row.measured_at else ""
-    ending = (Cell(status, status, row.reason or ""), Cell(when, "soft nowrap"))
+    ending = (Cell(status, status.partition(",")[0], row.reason or ""), Cell(when, "soft nowrap"))
     return Line((wording.show_problem(row, options), *place, *_figures(row), peers, reference, *ending), row.node)
 
 

@@ -31,6 +31,10 @@ def names() -> list[str]:
     return sorted(_built_in() | _installed())
 
 
+def is_ours(name: str) -> bool:
+    return name in _built_in()
+
+
 def package(name: str) -> str:
     """The importable name of the package that holds a workload."""
     found = _built_in().get(name) or _installed().get(name)
