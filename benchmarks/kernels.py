@@ -101,7 +101,7 @@ def gpu_limits(name, options, trial, gpu):
     if name in PER_CYCLE:
         cycles = cupy.cuda.Device().attributes["MultiProcessorCount"] * gpu.max_clock_mhz * 1e6
         yield "instructions", cycles * PER_CYCLE[name][0] / PER_CYCLE[name][1]
-    elif name in ("scan", "spmv") or not (library or name == "gemm"):
+    elif name in ("reduction", "scan", "spmv") or not (library or name == "gemm"):
         yield "copy bandwidth", step.work * copy_bandwidth() / step.traffic
     if library:
         yield library[0], step.work / on_gpu(library[1])

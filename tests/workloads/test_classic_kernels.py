@@ -24,14 +24,14 @@ from seatrial.workloads.md5 import problem as md5
 
 AWKWARD = {
     "bfs": [{"vertices": 2}, {"vertices": 2049}],
-    "coulomb": [{"side": 2, "atoms": 2}, {"side": 65, "atoms": 4099}],
+    "coulomb": [{"side": 2, "atoms": 2}, {"side": 65, "atoms": 4099}, {"side": 515, "atoms": 3}],
     "fft": [{"transforms": 1}],
     "gemm": [{"n": 1}, {"n": 259, "precision": "fp64"}],
     "hotspot": [{"side": 16, "sweeps": 256}, {"side": 257, "sweeps": 1}],
     "kmeans": [{"points": 100, "rounds": 500}, {"points": 300_007, "rounds": 2}],
     "md5": [{"keys": 1}, {"keys": 2 * RUN + 1}],
     "memory": [{"elements": 1}, {"elements": 1027, "kernel": "triad"}],
-    "mri-fhd": [{"side": 2, "samples": 1}, {"side": 33, "samples": 129}],
+    "mri-fhd": [{"side": 2, "samples": 1}, {"side": 51, "samples": 129}],
     "reduction": [{"elements": 1}],
     "scan": [{"elements": 1}, {"elements": 2**14}, {"elements": 2**21 + 3}],
     "sort": [{"keys": 1}, {"keys": 255}],

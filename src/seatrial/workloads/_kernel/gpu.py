@@ -32,6 +32,15 @@ def blocks(count: int, each: int) -> int:
     return -(-count // each)
 
 
+def multiprocessors() -> int:
+    return int(cupy.cuda.Device().attributes["MultiProcessorCount"])
+
+
+def per_thread(count: int, most: int) -> int:
+    """How many of `count` things a thread should take: a power of two that leaves each scheduler about two warps."""
+    return min(1 << max((count // (240 * multiprocessors())).bit_length() - 1, 0), most)
+
+
 def fill(array: Any, byte: int) -> None:
     array.data.memset_async(byte, array.nbytes)
 

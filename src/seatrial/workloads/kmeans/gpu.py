@@ -5,7 +5,7 @@ from typing import Any
 import cupy
 
 from seatrial.workloads._kernel.case import Step
-from seatrial.workloads._kernel.gpu import launchers
+from seatrial.workloads._kernel.gpu import launchers, multiprocessors
 from seatrial.workloads.kmeans import CLUSTERS, FEATURES, KmeansOptions
 from seatrial.workloads.kmeans.problem import STRIP
 
@@ -16,7 +16,7 @@ _BLOCKS = 3
 def bind(options: KmeansOptions, strips: Any, labels: Any, centres: Any) -> Step:
     shape = {"FEATURES": FEATURES, "CLUSTERS": CLUSTERS, "BLOCKS": _BLOCKS}
     seed, assign, move = launchers(__file__, "lloyd.cu", "seed", "assign", "move", THREADS=STRIP, **shape)
-    grid = (min(len(strips), _BLOCKS * cupy.cuda.Device().attributes["MultiProcessorCount"]),)
+    grid = (min(len(strips), _BLOCKS * multiprocessors()),)
     sums = cupy.empty_like(centres)
 
     def step() -> None:

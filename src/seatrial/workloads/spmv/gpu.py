@@ -6,7 +6,7 @@ from seatrial.workloads._kernel.case import Step
 from seatrial.workloads._kernel.gpu import blocks, launchers
 from seatrial.workloads.spmv import SpmvOptions
 
-_THREADS, _HELD = 256, 4
+_THREADS, _HELD = 256, 8
 
 
 def bind(options: SpmvOptions, values: Any, columns: Any, starts: Any, vector: Any, product: Any) -> Step:

@@ -3,7 +3,7 @@
 // Limit: L1, since every lane of a gather asks for another line.
 #ifndef THREADS
 #define THREADS 256
-#define HELD 4
+#define HELD 8
 #endif
 
 template <typename Word>

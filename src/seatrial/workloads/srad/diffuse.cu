@@ -58,8 +58,9 @@ diffuse(const float* __restrict__ image, const float* __restrict__ speckle, floa
     const int top = blockIdx.y * ROWS;
     const long long start = (long long)top * SIZE;
     // The registers hold too few loads to keep the memory busy, so a later block's cells are fetched into L2 as well.
-    const int row = top + AHEAD / SIZE + threadIdx.x / (THREADS / 8), x = blockIdx.x * THREADS + threadIdx.x % (THREADS / 8) * 8;
-    if (AHEAD && row < SIZE && x < SIZE) asm("prefetch.global.L2 [%0];" ::"l"(image + (long long)row * SIZE + x));
+    constexpr int SECTORS = THREADS / 8;  // of 32 bytes, in a block's row
+    const int row = top + AHEAD / SIZE + threadIdx.x / SECTORS, x = blockIdx.x * THREADS + threadIdx.x % SECTORS * 8;
+    if (row < SIZE && x < SIZE) asm("prefetch.global.L2 [%0];" ::"l"(image + (long long)row * SIZE + x));
     if (top && top + ROWS < LAST) diffuse_band<false>(image + start, out + start, top, *speckle, rate, coefficients);
     else diffuse_band<true>(image + start, out + start, top, *speckle, rate, coefficients);
 }

@@ -11,10 +11,13 @@ from seatrial.workloads.srad import SradOptions
 from seatrial.workloads.srad.problem import CORNER, RATE
 
 _THREADS, _ROWS, _SURVEYORS = 128, 8, 1024
-_AHEAD = 2**20
+_AHEAD_SHARE = 50
+"""Cells to prefetch, as a fraction of L2's bytes: 4 MiB of an H100's 50. Twice as many already evict each other."""
 
 
 def bind(options: SradOptions, start: Any, end: Any, spare: Any) -> Step:
+    side, speckle = len(start), cupy.empty(1, "f4")
+    ahead = cupy.cuda.Device().attributes["L2CacheSize"] // _AHEAD_SHARE
     (survey,) = launchers(__file__, "survey.cu", "survey", THREADS=_SURVEYORS, CORNER=CORNER)
     (diffuse,) = launchers(
         __file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start), AHEAD=_AHEAD
