@@ -1,4 +1,4 @@
-"""The formats are binding. What is under frozen/ was written by the first release, and is never written again.
+"""The formats are binding. What is under frozen/ was written by the first release of each, and is never written again.
 
 A change that these tests refuse needs a new format version, a reader for the old one, and new files beside these.
 """
@@ -18,8 +18,10 @@ from seatrial.analysis import published
 from seatrial.campaign import load, store
 from seatrial.exchange import rebuild, snapshot
 from seatrial.exchange.schemas import schemas
+from seatrial.model.record import Record
 
 FROZEN = Path(__file__).with_name("frozen") / "format-1"
+NEWEST = FROZEN.with_name("format-2")
 RATES = [("burn", "passed", 50_000), ("hpl", "passed", 45_000), ("nbody", "failed", None)]
 
 
@@ -58,6 +60,26 @@ def test_the_first_bundle_opens(tmp_path):
     assert rates(Path(added["version"])) == RATES
     seatrial("init", "--from", *bundle)
     assert load.load(tmp_path / "config.yaml").workloads == ["burn", "hpl", "nbody"]
+
+
+def test_the_second_store_and_bundle_open(tmp_path):
+    def results(version):
+        rows = published.read(version).measurements
+        return [(row.workload, row.metric, round(row.value), row.self_checked) for row in rows]
+
+    expected = [("burn", "rate", 50_000, False), ("mine", "time", 900, True)]
+    assert results(NEWEST / "results/trial/v0001") == expected
+    bundle = (NEWEST / "bundle.zip", "--trust", NEWEST / "sender.pub")
+    added = seatrial("bundle", "add", *bundle, "--json").json
+    assert (added["verdict"], results(Path(added["version"]))) == ("pass", expected)
+    seatrial("init", "--from", *bundle, "--approve")
+    assert load.load(tmp_path / "config.yaml").workloads == ["burn", "mine"]
+
+
+def test_no_field_has_been_added_since_the_newest_version():
+    records = ((Record, path) for path in NEWEST.glob("results/store/*/*.json"))
+    for model, path in ((snapshot.Snapshot, NEWEST / "results/trial/v0001/snapshot.json"), *records):
+        assert store.read(model, path).model_dump(mode="json") == json.loads(path.read_bytes())
 
 
 def test_the_schemas_are_current():
