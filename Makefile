@@ -18,9 +18,12 @@ run: install
 test: install
 	$(BIN)/pytest -n 2 -q
 
+# The other tests drain nodes and cut links, but the manual's pages can share the services.
+test-services: MANUAL := tests/services/test_manual.py
 test-services: install
 	tests/services/services.sh up
-	$(BIN)/pytest -q tests/services; code=$$?; tests/services/services.sh down; exit $$code
+	$(BIN)/pytest -q tests/services --ignore $(MANUAL) && $(BIN)/pytest -q -n 2 $(MANUAL); \
+	  code=$$?; tests/services/services.sh down; exit $$code
 
 lint: install
 	$(BIN)/ruff check .
