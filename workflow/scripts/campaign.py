@@ -1,4 +1,5 @@
 # ruff: noqa: F821 (Snakemake defines `snakemake`)
+# mypy: disable-error-code=name-defined
 import sys
 
 from seatrial.pipeline.module import run_campaign

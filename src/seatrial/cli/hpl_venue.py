@@ -14,18 +14,14 @@ import pynvml
 from seatrial.campaign import load
 from seatrial.campaign.plan import tasks_of
 from seatrial.campaign.source import Source
-from seatrial.campaign.store import Store, check_writable
 from seatrial.cli.common import given, leave
 from seatrial.model.base import InputError, OptionError
 from seatrial.model.job import Job
 from seatrial.model.record import Record
 from seatrial.model.system import Device, System
 from seatrial.node import cards, mpi
-from seatrial.node.guest import measure_as_rank
-from seatrial.pipeline.attempts import keep
-from seatrial.pipeline.progress import Display
 from seatrial.pipeline.request import split_names
-from seatrial.pipeline.single import ONE_OFF, measure_here, plan_here, probe_here
+from seatrial.pipeline.single import ONE_OFF, measure_as_guest, measure_here, plan_here, probe_here
 from seatrial.workloads import allowance
 from seatrial.workloads.hpl import HplOptions, plan
 from seatrial.workloads.hpl.sizing import automatic_grid
@@ -121,28 +117,12 @@ class Venue:
     def measure(self, jobs: Sequence[Job], tell: Callable[[Record], None]) -> list[Record]:
         """Run and store each job. Rank 0 passes each record to `tell` at once: after a crash it has no later chance."""
         if self.world:
-            self.first(lambda: check_writable(self.results))
-            return [self._measure_as_rank(job, tell) for job in jobs]
+            return [measure_as_guest(job, self.world.rank, self.results, tell, self.first) for job in jobs]
         records = []
         for record in measure_here(jobs, self.results):
             tell(record)
             records.append(record)
         return records
-
-    def _measure_as_rank(self, job: Job, tell: Callable[[Record], None]) -> Record:
-        display, records = Display(), []
-
-        def store(record: Record) -> None:
-            records.append(keep(Store(self.results), record))
-            display.finished(job, records[0])
-            display.close()
-            tell(records[0])
-
-        if self.speaks:
-            display.started(job)
-        measure_as_rank(job, self.world.rank, lambda lanes: display.update(job, lanes), store)
-        record: Record = self.first(lambda: records[0])
-        return record
 
 
 def _join(options: HplOptions, ranks: int) -> Any:

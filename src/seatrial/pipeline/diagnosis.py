@@ -69,7 +69,7 @@ def _node(campaign: Campaign, tiny: Campaign, fleet: Fleet, node: str, logs: Pat
     remedy = _REMEDIES["local"] if settings.is_plain else None
     try:
         fleet.equip(node)
-        system = fleet.probe(node, [*campaign.workloads, *_TRIALS])
+        system = fleet.probe(node, [*campaign.subjects, *_TRIALS])
         yield from _description(node, system, settings.via == "local")
         plan = plan_node(campaign, node, system)
         for gap in plan.gaps:

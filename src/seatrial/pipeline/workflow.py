@@ -1,5 +1,6 @@
 """The seam between a Run and Snakemake, whichever of `seatrial` and `snakemake` was typed."""
 
+import asyncio
 import logging
 import os
 import sys
@@ -58,7 +59,7 @@ class Session:
         for handler in _SNAKEMAKE_LOG.handlers:
             if isinstance(handler, logging.StreamHandler) and handler.stream is sys.__stderr__:
                 handler.setStream(sys.stderr)
-        self._is_driven, self._has_started = bool(_driven), False
+        self._workflow, self._is_driven, self._has_started = workflow, bool(_driven), False
         self._restore_signals: Callable[[], None] = lambda: None
         try:
             self.run = _driven.pop() if _driven else Run(_from_arguments(workflow))
@@ -71,6 +72,8 @@ class Session:
 
     def start(self) -> None:
         self._has_started = True
+        # Snakemake fails a rule whose output is older than its input, as it is once the clock has been set back.
+        self._workflow.dag.check_output_mtime = lambda *_: asyncio.sleep(0)
         self._restore_signals = stop_on_signals(self.run.processes)
         with self.run.guard():
             self.run.open()
@@ -116,6 +119,9 @@ def execute(request: Request) -> Run:
             )
     except SystemExit:
         pass  # the verdict, which the caller reads from the run
+    except Exception:
+        with run.guard():
+            raise
     finally:
         _driven.clear()
         run.close()
