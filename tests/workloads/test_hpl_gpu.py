@@ -37,6 +37,20 @@ def test_overlapping_streams_give_the_same_bits_every_time(comm, mode, n, nb):
     assert (trial.output() == first).all()
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (17, 17), (300, 129), (1025, 700), (40_001, 257), (300_001, 33)])
+def test_a_panel_gets_lapacks_pivots_and_factors(shape):
+    import cupy
+    from scipy.linalg import lu_factor
+
+    from seatrial.workloads.hpl.gpu import Gpu
+    from seatrial.workloads.hpl.sizing import Kind
+
+    given = np.random.default_rng(1).uniform(-1, 1, shape)
+    panel, (factors, pivots) = cupy.asarray(given, order="F"), lu_factor(given)
+    assert Gpu(Kind("fp64", on_gpu=True)).getrf(panel, pivoting=True).tolist() == pivots.tolist()
+    np.testing.assert_allclose(panel.get(), factors, rtol=0, atol=1e-9)
+
+
 def test_a_corrupted_factor_fails(comm):
     from seatrial.workloads.hpl import trial as module
 

@@ -16,7 +16,7 @@ def start(options: HplOptions, context: Context) -> Trial:
 WORKLOAD = Workload(
     name="hpl",
     summary="High-Performance Linpack: a dense linear system, over all GPUs together or over the CPUs",
-    version=1,
+    version=2,
     unit="GFLOP/s",
     options=HplOptions,
     plan=plan,

@@ -14,6 +14,7 @@ from seatrial.workloads.cublas import gemm
 from seatrial.workloads.cuda import compile_module
 from seatrial.workloads.hpl.backend import Array, Lane
 from seatrial.workloads.hpl.matrix import Indices, Recipe, Vector
+from seatrial.workloads.hpl.search import Search
 from seatrial.workloads.hpl.share import HostShare
 from seatrial.workloads.hpl.sizing import Kind
 from seatrial.workloads.strides import leading
@@ -24,7 +25,7 @@ _COMPUTE_BY_ITEMSIZE = {
     4: cublas.CUBLAS_COMPUTE_32F_FAST_TF32,
     2: cublas.CUBLAS_COMPUTE_32F,
 }
-_KERNELS = ("generate", "apply", "copy_rows", "copy", "copy_to_half", "invert")
+_KERNELS = ("generate", "apply", "copy_rows", "copy", "copy_to_half", "invert", "solve")
 
 
 def _blocks(count: int, each: int) -> int:
@@ -63,6 +64,7 @@ class Gpu:
             weakref.finalize(self, cublas.destroy, handle).atexit = False
         weakref.finalize(self, cusolver.destroy, self._solver).atexit = False
         self._workspace = cupy.empty(0, self.dtype)
+        self._search = Search(kind.leaf, self._eliminate) if kind.mode == "fp64" else None
         self.library = f"cuBLAS {cublas.getVersion(self._handle)}"
 
     @property
@@ -131,7 +133,13 @@ class Gpu:
     def gemm(self, c: Array, a: Array, b: Array, alpha: float, beta: float) -> None:
         gemm(self._handle, _COMPUTE_BY_ITEMSIZE[a.itemsize], c, a, b, alpha, beta)
 
+    def _eliminate(self, a: Array, order: int) -> None:
+        self._launch("solve", (_blocks(a.shape[1] - order, 8),), a, _steps(a)[1], order, a.shape[1])
+        self.gemm(a[order:, order:], a[order:, :order], a[:order, order:], -1, 1)
+
     def getrf(self, panel: Array, pivoting: bool) -> Indices:
+        if self._search and len(panel) <= self._search.tallest:
+            return self._search.getrf(panel)
         width, matrix = panel.shape[1], (self._solver, *panel.shape, panel.data.ptr, leading(panel)[1])
         needed = getattr(cusolver, f"{self._prefix}getrf_bufferSize")(*matrix)
         if self._workspace.size < needed:

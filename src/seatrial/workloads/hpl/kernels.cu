@@ -114,24 +114,21 @@ extern "C" __global__ void copy_to_half(
     copy_tile(target, stride, source, down, across, height, width);
 }
 
-// A warp for each column of the inverses of the LEAF x LEAF blocks on the diagonal: forward substitution in registers.
-extern "C" __global__ void __launch_bounds__(THREADS, 2) invert(
-    REAL* inverses, const REAL* lower, Index down, Index across, Index order, Index unit) {
-    constexpr int EACH = LEAF / WARP;
-    const int lane = threadIdx.x % WARP, column = (blockIdx.x * THREADS + threadIdx.x) / WARP;
-    if (column >= order) return;
-    const int corner = column / LEAF * LEAF, size = min(LEAF, int(order) - corner), first = column - corner;
-    const REAL* block = lower + corner * (down + across);
-    REAL x[EACH], reciprocal[EACH];
+constexpr int EACH = LEAF / WARP;
+
+// Forward substitution in a warp's registers, with a triangle of order `size`. The rows of x before `first` are zero.
+__device__ inline void substitute(
+    REAL (&x)[EACH], const REAL* lower, Index down, Index across, int size, int first, bool unit) {
+    const int lane = threadIdx.x % WARP;
+    REAL reciprocal[EACH];
 #pragma unroll
     for (int e = 0; e < EACH; e++) {
         const int i = e * WARP + lane;
-        x[e] = i == first;
-        reciprocal[e] = unit || i >= size ? REAL(1) : 1 / block[i * (down + across)];
+        reciprocal[e] = unit || i >= size ? REAL(1) : 1 / lower[i * (down + across)];
     }
 #pragma unroll
     for (int group = 0; group < EACH; group++) {
-        if ((group + 1) * WARP <= first) continue;
+        if ((group + 1) * WARP <= first || group * WARP >= size) continue;
 #pragma unroll 4
         for (int holder = 0; holder < WARP; holder++) {
             const int k = group * WARP + holder;
@@ -139,10 +136,37 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) invert(
 #pragma unroll
             for (int e = group; e < EACH; e++) {
                 const int i = e * WARP + lane;
-                x[e] -= (i > k && i < size ? __ldg(block + i * down + k * across) : REAL(0)) * solved;
+                x[e] -= (i > k && i < size ? __ldg(lower + i * down + k * across) : REAL(0)) * solved;
             }
         }
     }
 #pragma unroll
-    for (int e = 0; e < EACH; e++) inverses[Index(column) * LEAF + e * WARP + lane] = x[e] * reciprocal[e];
+    for (int e = 0; e < EACH; e++) x[e] *= reciprocal[e];
+}
+
+// A warp for each column of the inverses of the LEAF x LEAF blocks on the diagonal.
+extern "C" __global__ void __launch_bounds__(THREADS, 2) invert(
+    REAL* inverses, const REAL* lower, Index down, Index across, Index order, Index unit) {
+    const int lane = threadIdx.x % WARP, column = (blockIdx.x * THREADS + threadIdx.x) / WARP;
+    if (column >= order) return;
+    const int corner = column / LEAF * LEAF, first = column - corner;
+    REAL x[EACH];
+#pragma unroll
+    for (int e = 0; e < EACH; e++) x[e] = e * WARP + lane == first;
+    substitute(x, lower + corner * (down + across), down, across, min(LEAF, int(order) - corner), first, unit);
+#pragma unroll
+    for (int e = 0; e < EACH; e++) inverses[Index(column) * LEAF + e * WARP + lane] = x[e];
+}
+
+// Turns the first `order` rows of a matrix stored by columns into U, with a warp for each column beside their L.
+extern "C" __global__ void __launch_bounds__(THREADS, 2) solve(REAL* a, Index stride, Index order, Index width) {
+    const int lane = threadIdx.x % WARP, column = order + (blockIdx.x * THREADS + threadIdx.x) / WARP;
+    if (column >= width) return;
+    REAL x[EACH], *b = a + column * stride + lane;
+#pragma unroll
+    for (int e = 0; e < EACH; e++) x[e] = e * WARP + lane < order ? b[e * WARP] : REAL(0);
+    substitute(x, a, 1, stride, order, 0, true);
+#pragma unroll
+    for (int e = 0; e < EACH; e++)
+        if (e * WARP + lane < order) b[e * WARP] = x[e];
 }

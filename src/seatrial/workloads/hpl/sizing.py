@@ -71,7 +71,8 @@ def memory_per_rank(devices: Sequence[Device], portion: Callable[[int], int] = l
     """The least that any rank has, given the device of each and the `portion` of a device that they may use."""
     homes = [device.gpu.uuid if device.gpu else device.node for device in devices]
     ranks_in = Counter(homes)
-    return min(portion(device.memory) // ranks_in[home] for device, home in zip(devices, homes, strict=True))
+    usable = (min(portion(device.memory), device.usable_memory) for device in devices)
+    return min(size // ranks_in[home] for size, home in zip(usable, homes, strict=True))
 
 
 def automatic_nb(n: int, p: int, q: int, kind: Kind) -> int:

@@ -71,7 +71,8 @@ class HplTrial(Trial):
             use_card(card.pci)
         self.gpu = Gpu(self.kind)
         cards = {seat.device.identity for seat in self.context.seats}
-        return choose_link(self.comm, self.options.transport, len(cards) < len(self.context.seats))
+        has_mig = any(seat.device.gpu and seat.device.gpu.mig for seat in self.context.seats)  # NCCL does not take it
+        return choose_link(self.comm, self.options.transport, len(cards) < len(self.context.seats) or has_mig)
 
     @property
     def part(self) -> Part:
