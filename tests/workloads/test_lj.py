@@ -80,7 +80,7 @@ def test_every_force_is_right_however_old_the_lists(device, options):
 )
 def test_a_box_filled_with_copies_is_a_fluid_with_every_force_right(device, atoms):
     trial = started(device, atoms=atoms)
-    trial.run(25)
+    trial.run(1)
     now = trial.engine.snapshot()
     assert trial.check().passed
     assert_every_force_is_right(trial.fluid, now)
@@ -152,7 +152,7 @@ def test_the_liquids_energy_is_nists(device):
     nist, nist_error, density = -5.5121, 0.0005, 0.776
     trial, energies = started(device, atoms=500, density=density, temperature=0.85), []
     for _ in range(400):
-        trial.run(100)
+        trial.run(2)
         energies.append(exact(trial.fluid, trial.engine.snapshot().state.positions * trial.fluid.grain)[1] / 500)
     blocks = np.reshape(energies, (20, -1)).mean(axis=1) + 8 * math.pi / 3 * density * (3.0**-9 / 3 - 3.0**-3)
     error = math.hypot(nist_error, blocks.std(ddof=1) / math.sqrt(len(blocks)))

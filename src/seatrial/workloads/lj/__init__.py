@@ -47,7 +47,7 @@ def _problem(options: LjOptions, seat: Seat) -> Problem[LjOptions]:
     stepping = _DEVICE_BYTES + 6 * neighbours
     require_fit("atoms", options.atoms, device, _HOST_BYTES, stepping)
     slowest_rate = 1e10 if device.gpu else 1e8 * seat.threads
-    return Problem(options, (seat,), seconds=400 * options.atoms * neighbours / slowest_rate)  # mostly settling
+    return Problem(options, (seat,), seconds=600 * options.atoms * neighbours / slowest_rate)  # settling and sampling
 
 
 def plan(options: LjOptions, devices: Sequence[Device]) -> list[Problem[LjOptions]]:
@@ -63,10 +63,10 @@ def start(options: LjOptions, context: Context) -> Trial:
 WORKLOAD = Workload(
     name="lj",
     summary="Molecular dynamics of a Lennard-Jones fluid, as in HOOMD-blue's benchmark",
-    version=1,
+    version=2,
     unit="steps/s",
     options=LjOptions,
     plan=plan,
     start=start,
-    small={"atoms": 500},
+    small={"atoms": 501},
 )

@@ -12,6 +12,9 @@ from seatrial.workloads.lj.check import energy, judge
 from seatrial.workloads.lj.equilibrate import equilibrate
 from seatrial.workloads.lj.fluid import Engine, Fluid
 
+BOUT = 50
+"""The time steps in one step of the sampling loop. Every run starts by building lists, which last about a dozen."""
+
 
 def engines(seat: Seat) -> Callable[[Fluid], Engine]:
     if seat.device.gpu:
@@ -30,17 +33,20 @@ class LjTrial(Trial):
         self.engine = engine_for(self.fluid)
         self.start = equilibrate(self.fluid, self.engine, engine_for)
         self.prepare()
-        self.run(1)
+        self.engine.advance(1)
         self._first_energy = energy(self.fluid, self.engine.snapshot())
+
+    def warm_up(self) -> None:
+        """Equilibrating has done that."""
 
     def prepare(self) -> None:
         self.engine.load(self.start)
         self._steps = 0
 
     def run(self, steps: int) -> float:
-        self.engine.advance(steps)
-        self._steps += steps
-        return steps
+        self.engine.advance(BOUT * steps)
+        self._steps += BOUT * steps
+        return BOUT * steps
 
     def check(self) -> Check:
         return judge(self.fluid, self.start, self._first_energy, self.engine.snapshot(), self._steps)
