@@ -45,7 +45,7 @@ def finished(events, energy=1500, on_gpu=False, steps=1, threads=2):
     ],
 )
 def test_philox_gives_its_published_answers(counter, key, words):
-    assert np.ravel(philox(list(np.array(counter, np.uint64)[:, None]), key)).tolist() == list(words)
+    assert philox(counter, key) == words
 
 
 def test_the_mean_weight_is_the_one_that_madgraph4gpu_logs():

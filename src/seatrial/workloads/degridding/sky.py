@@ -26,7 +26,7 @@ def model_grid(side: int) -> Array:
     down, across = _waves(_DOWN, side).T * _AMPLITUDES, _waves(_ACROSS, side)
     grid = np.empty((side, side), np.complex64)
     for top in range(0, side, _ROWS_AT_ONCE):
-        grid[top : top + _ROWS_AT_ONCE] = np.einsum("js,si->ji", down[top : top + _ROWS_AT_ONCE], across)
+        grid[top : top + _ROWS_AT_ONCE] = down[top : top + _ROWS_AT_ONCE] @ across
     return grid
 
 

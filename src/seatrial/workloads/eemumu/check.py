@@ -3,15 +3,15 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
+import numba
 import numpy as np
 
 from seatrial.model.outcome import Check
 from seatrial.workloads.eemumu.physics import ALPHA, AXIS, KEY, PICOBARN_GEV2, SIN2_WEAK, Z_MASS, Z_WIDTH, Array
 
-_CHUNK, _MOST_THREADS = 2**15, 8
-"""Events at a time, which stay in cache. More threads would mostly wait for the GIL."""
+_CHUNK, _MOST_COMPARING = 2**17, 8
+"""Events at a time, which stay in cache, and the threads that compare them. More would mostly wait for the GIL."""
 _EVENT_LIMIT, _SUM_LIMIT = 1e-13, 1e-10
 _HOEFFDING = math.sqrt(math.log(2 / 1e-9) / 2)
 """A mean of n values within a range of 1 strays by more than this over √n less than once in a billion times."""
@@ -59,43 +59,53 @@ class Reference:
     threads: int
 
 
-def philox(counter: list[Array], key: tuple[int, int]) -> list[Array]:
-    """Philox4x32-10 of four arrays of 32-bit words, each held in a uint64."""
-    a, b, c, d = counter
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def philox(counter: tuple[int, ...], key: tuple[int, int]) -> tuple[int, ...]:
+    """Philox4x32-10 of four 32-bit words. A product may wrap round into the sign, which the masks undo."""
+    (a, b, c, d), word = counter, 0xFFFFFFFF
     for step in range(10):
-        keys = (key[0] + step * 0x9E3779B9) % 2**32, (key[1] + step * 0xBB67AE85) % 2**32
-        left, right = a * 0xD2511F53, c * 0xCD9E8D57
-        a, b, c, d = (right >> 32) ^ b ^ keys[0], right & 0xFFFFFFFF, (left >> 32) ^ d ^ keys[1], left & 0xFFFFFFFF
-    return [a, b, c, d]
+        left, right, first, second = a * 0xD2511F53, c * 0xCD9E8D57, step * 0x9E3779B9, step * 0xBB67AE85
+        a, b = (right >> 32 ^ b ^ key[0] + first) & word, right & word
+        c, d = (left >> 32 ^ d ^ key[1] + second) & word, left & word
+    return a, b, c, d
 
 
-def _fill(form: ClosedForm, weights: Array, first: int) -> list[float]:
-    part = weights[first : first + _CHUNK]
-    numbers = np.arange(first, first + len(part), dtype=np.uint64)
-    high, low, azimuth, luck = philox([numbers, *[np.zeros(1, np.uint64)] * 3], KEY)
-    z = ((high << 20 | low >> 12) + 0.5) * 2.0**-51 - 1
-    phi = azimuth * (math.tau / 2**32)
-    cosine = np.sqrt((1 - z) * (1 + z)) * (AXIS[0] * np.cos(phi) + AXIS[1] * np.sin(phi)) + AXIS[2] * z
-    weight = form.even * (1 + cosine**2) + form.odd * cosine
-    kept, forward = luck * (form.heaviest / 2**32) < weight, cosine > 0
-    part[:] = weight * (2.0 * kept - 1)
-    return [(weight * forward).sum(), (weight * ~forward).sum(), (kept & forward).sum(), (kept & ~forward).sum()]
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _fill(
+    form: tuple[float, ...], axis: tuple[float, ...], key: tuple[int, int], first: int, weights: Array, tally: Array
+) -> None:
+    even, odd, heaviest = form
+    for k in range(len(weights)):
+        high, low, azimuth, luck = philox((first + k, 0, 0, 0), key)
+        z, phi = ((high << 20 | low >> 12) + 0.5) * 2.0**-51 - 1, azimuth * (2 * math.pi / 2**32)
+        cosine = math.sqrt((1 - z) * (1 + z)) * (axis[0] * math.cos(phi) + axis[1] * math.sin(phi)) + axis[2] * z
+        weight = even * (1 + cosine * cosine) + odd * cosine
+        kept, side = luck * (heaviest / 2**32) < weight, 0 if cosine > 0 else 1
+        weights[k] = weight * (2.0 * kept - 1)
+        tally[side] += weight
+        tally[2 + side] += kept
 
 
 def reference(energy: float, events: int, threads: int) -> Reference:
-    form, weights, threads = ClosedForm.at(energy), np.empty(events), min(threads, _MOST_THREADS)
+    form, weights = ClosedForm.at(energy), np.empty(events)
+
+    def fill(first: int) -> Array:
+        tally = np.zeros(4)
+        _fill((form.even, form.odd, form.heaviest), tuple(AXIS), KEY, first, weights[first : first + _CHUNK], tally)
+        return tally
+
     with ThreadPoolExecutor(threads) as pool:
-        tallies = list(pool.map(partial(_fill, form, weights), range(0, events, _CHUNK)))
-    return Reference(form, weights, np.sum(tallies, axis=0), threads)
+        tally = np.sum(list(pool.map(fill, range(0, events, _CHUNK))), axis=0)
+    return Reference(form, weights, tally, min(threads, _MOST_COMPARING))
 
 
 def _worst_event(expected: Reference, weights: Array) -> tuple[int, float]:
     def worst_from(first: int) -> int:
-        part = slice(first, first + 4 * _CHUNK)
+        part = slice(first, first + _CHUNK)
         return first + int(np.abs(weights[part] - expected.weights[part]).argmax())  # a NaN counts as greatest
 
     with ThreadPoolExecutor(expected.threads) as pool:
-        suspects = list(pool.map(worst_from, range(0, len(weights), 4 * _CHUNK)))
+        suspects = list(pool.map(worst_from, range(0, len(weights), _CHUNK)))
     misses = np.abs(weights[suspects] - expected.weights[suspects])
     return suspects[misses.argmax()], float(misses.max())
 

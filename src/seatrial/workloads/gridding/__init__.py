@@ -39,7 +39,7 @@ def _refuse_what_cannot_fit(options: GriddingOptions, memory: int, owner: str) -
 def _problem(options: GriddingOptions, seat: Seat) -> Problem[GriddingOptions]:
     device = seat.device
     _refuse_what_cannot_fit(options, device.host.memory, "the host")
-    _refuse_what_cannot_fit(options, device.memory, device.name)
+    _refuse_what_cannot_fit(options, device.usable_memory, device.name)
     slowest_rate = 5e9 if device.gpu else 2e8 * seat.threads
     step = options.samples * SUPPORT**2 / slowest_rate + options.grid**2 / 5e7
     return Problem(options, (seat,), seconds=5 * step)  # a warm-up, a trial run and three samples

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from seatrial.model.outcome import Check
 from seatrial.workloads.gridding import SUPPORT
@@ -77,19 +78,28 @@ def _cells(samples: Samples, values: Array, columns: Array, rows: Array) -> Sums
     return Sums.of(*map(np.array, zip(*sums, strict=True)))
 
 
+def _spread(samples: Samples, factors: Array, profiles: Array) -> Array:
+    """For each row of the grid, the sum over samples of a factor times what its kernel's profile has in that row."""
+    from_each_row = coo_array((factors, (samples.y, samples.kernel)), (samples.grid, KERNELS)).tocsr() @ profiles
+    sums = np.zeros(samples.grid + SUPPORT, profiles.dtype)
+    for below, terms in enumerate(from_each_row.T):
+        sums[below : below + samples.grid] += terms
+    return sums[: samples.grid]
+
+
 def _rows(samples: Samples, values: Array) -> Sums:
     """A window's row adds its kernel row's coefficient, turned by the phase at which the window starts."""
     wave = _wave(samples.grid)
     turned = values * wave[samples.x]
-    exact, power = np.zeros(samples.grid, np.complex128), np.zeros(samples.grid)
-    order = np.argsort(samples.kernel)
-    users = np.split(order, np.searchsorted(samples.kernel[order], range(1, KERNELS)))
-    for single, chosen in zip(kernels(), users, strict=True):
-        if len(chosen):
-            kernel, rows = single.astype(np.complex128), (samples.y[chosen, None] + np.arange(SUPPORT)).ravel()
-            np.add.at(exact, rows, np.outer(turned[chosen], np.einsum("ji,i", kernel, wave[:SUPPORT])).ravel())
-            parts = kernel.view(np.float64)
-            np.add.at(power, rows, np.outer(np.abs(turned[chosen]) ** 2, np.einsum("ji,ji->j", parts, parts)).ravel())
+    coefficients, powers = np.zeros((KERNELS, SUPPORT), np.complex128), np.zeros((KERNELS, SUPPORT))
+    for used in np.flatnonzero(np.bincount(samples.kernel)):
+        kernel = kernels()[used].astype(np.complex128)
+        parts = kernel.view(np.float64)
+        coefficients[used], powers[used] = (
+            np.einsum("ji,i", kernel, wave[:SUPPORT]),
+            np.einsum("ji,ji->j", parts, parts),
+        )
+    exact, power = _spread(samples, turned, coefficients), _spread(samples, np.abs(turned) ** 2, powers)
     windows = np.convolve(np.bincount(samples.y, minlength=samples.grid), np.ones(SUPPORT))[: samples.grid]
     return Sums.of(exact, power, 1 + windows * SUPPORT / (np.ptp(samples.x) + SUPPORT))
 

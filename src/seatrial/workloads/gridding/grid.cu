@@ -34,6 +34,12 @@ __device__ inline void add_atomically(float2* sum, float2 term) {
 #endif
 }
 
+__device__ inline void pause() {
+#if __CUDA_ARCH__ >= 700
+    __nanosleep(40);
+#endif
+}
+
 // Adds one sample to a lane's cells, the first of which lies at `row` and `column` of the sample's window.
 __device__ inline void add_sample(float2 (&cells)[ROWS], float2 value, const float2* kernel, int row, int column) {
     const float2* weights = kernel + (row * SUPPORT + column);
@@ -66,7 +72,7 @@ convolve(const int4* entries, const int* bounds, const float2* kernels, int corn
     const int left = corner + blockIdx.x * TILE + warp % ACROSS * WARP;
     const int top = corner + blockIdx.y * TILE + warp / ACROSS * ROWS;
 
-    __shared__ volatile int reached[WARPS];  // affects only the pace, never the result
+    __shared__ int reached[WARPS];  // affects only the pace, never the result
     if (threadIdx.x < WARPS) reached[threadIdx.x] = first;
     __syncthreads();
     float2 cells[ROWS] = {};
@@ -76,14 +82,15 @@ convolve(const int4* entries, const int* bounds, const float2* kernels, int corn
         const bool meets = base + lane < last && row > -ROWS && row < SUPPORT && column > -WARP && column < SUPPORT;
         for (unsigned hits = __ballot_sync(EVERY_LANE, meets); hits; hits &= hits - 1) {
             const int hit = __ffs(hits) - 1;
-            if (lane == 0) reached[warp] = base + hit;
-            while (__any_sync(EVERY_LANE, reached[lane % WARPS] < base + hit - LEAD)) __nanosleep(40);
+            const int own = lane == warp ? base + hit : 0;  // one atomic tells this warp's place and asks the others'
+            while (__any_sync(EVERY_LANE, lane < WARPS && max(atomicMax(reached + lane, own), own) < base + hit - LEAD))
+                pause();
             const auto its = [=](int value) { return __shfl_sync(EVERY_LANE, value, hit); };
             const float2* kernel = kernels + its(mine.z) * SUPPORT * SUPPORT;
             add_sample(cells, __ldg(values + its(mine.w)), kernel, its(row), its(column) + lane);
         }
     }
-    if (lane == 0) reached[warp] = last;
+    if (lane == 0) atomicMax(reached + warp, last);
 #pragma unroll
     for (int row = 0; row < ROWS; ++row)
         if (left + lane < side && top + row < side)

@@ -10,7 +10,7 @@ from seatrial.model.outcome import Check
 from seatrial.workloads.contract import Trial
 from seatrial.workloads.nbody import cpu_blocks
 from seatrial.workloads.nbody.check import Reference, judge
-from seatrial.workloads.nbody.cpu_kernel import SIMD, STRIP, step
+from seatrial.workloads.nbody.cpu_kernel import SIMD, STRIP, stepper
 from seatrial.workloads.nbody.problem import DT, SOFTENING, Array
 
 _SMALLEST_BLOCK = 256
@@ -33,12 +33,14 @@ class CpuTrial(Trial):
         blocks = min(cpu_blocks(self._threads), math.ceil(bodies.count / _SMALLEST_BLOCK))
         self._block = STRIP * math.ceil(bodies.count / blocks / STRIP)
         # A block's task with itself is half as long, so those come last and even out the finish.
-        self._tasks = np.array([*combinations(range(blocks), 2), *((k, k) for k in range(blocks))])
+        tasks = np.array([*combinations(range(blocks), 2), *((k, k) for k in range(blocks))])
         length = blocks * self._block + 11 * STRIP  # rows a power of two apart would fight over cache sets
-        self._positions = _aligned((3, length), bodies.positions)
-        self._positions[:] = bodies.padded(length)
+        positions = _aligned((3, length), bodies.positions)
+        positions[:] = bodies.padded(length)
         self._shares = _aligned((blocks, 3, length), bodies.positions)
         self._output = np.empty((3, 3, bodies.count), bodies.dtype)
+        arrays = positions, bodies.velocities, tasks, self._shares, self._output
+        self._step = stepper(arrays, self._block, SOFTENING, DT, self._threads)
 
     def prepare(self) -> None:
         self._shares.fill(np.nan)
@@ -46,9 +48,7 @@ class CpuTrial(Trial):
 
     def run(self, steps: int) -> float:
         numba.set_num_threads(self._threads)
-        arrays = self._positions, self._bodies.velocities, self._tasks, self._shares, self._output
-        for _ in range(steps):
-            step(*arrays, self._block, self._threads, SOFTENING, DT)
+        self._step(steps)
         return self._bodies.work(steps)
 
     def check(self) -> Check:

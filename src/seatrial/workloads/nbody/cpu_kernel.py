@@ -5,7 +5,9 @@ division and square root in fp64.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numba
@@ -16,6 +18,8 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from seatrial.workloads.nbody.problem import Array
+
+Arrays = tuple[Array, ...]
 
 
 @dataclass(frozen=True)
@@ -199,29 +203,50 @@ def _advance(
             output[2, axis, k] = positions[axis, k] + dt * output[1, axis, k]
 
 
-_ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _work(arrays: Arrays, block: int, softening: float, dt: float, is_meeting: bool, thread: int, threads: int) -> None:
+    """One thread's part of half a step."""
+    positions, velocities, tasks, shares, output, taken = arrays
+    if is_meeting:
+        task = _take(taken)
+        while task < len(tasks):
+            _meet(positions, shares, tasks[task, 0], tasks[task, 1], block, softening)
+            task = _take(taken)
+    else:
+        count = output.shape[2]
+        _advance(positions, velocities, shares, output, count * thread // threads, count * (thread + 1) // threads, dt)
 
 
-@numba.njit(cache=True, parallel=_ONLY_PRANGE)  # type: ignore[untyped-decorator]
-def step(
+def _steps(
+    work: Any,
     positions: Array,
     velocities: Array,
     tasks: Array,
     shares: Array,
     output: Array,
+    taken: Array,
     block: int,
-    threads: int,
     softening: float,
     dt: float,
+    threads: int,
+    steps: int,
 ) -> None:
-    """`tasks` lists pairs of blocks, the lower first. `shares[k]` receives the force of block k on every body."""
-    taken = np.zeros(1, np.intp)
-    for _ in numba.prange(threads):
-        task = _take(taken)
-        while task < len(tasks):
-            _meet(positions, shares, tasks[task, 0], tasks[task, 1], block, softening)
-            task = _take(taken)
-    count = output.shape[2]
-    for thread in numba.prange(threads):
-        part = np.intp(thread)
-        _advance(positions, velocities, shares, output, count * part // threads, count * (part + 1) // threads, dt)
+    for half in range(2 * steps):
+        taken[0] = 0
+        for thread in numba.prange(threads):  # It cannot take a tuple of arrays from outside.
+            arrays = positions, velocities, tasks, shares, output, taken
+            work(arrays, block, softening, dt, half % 2 == 0, np.intp(thread), threads)
+
+
+def stepper(arrays: Arrays, block: int, softening: float, dt: float, threads: int) -> Callable[[int], None]:
+    """Takes a number of steps. `arrays` are the positions, velocities, tasks, shares and output.
+
+    A task is a pair of blocks, the lower first. `shares[k]` receives the force of block k on every body.
+    """
+    arrays = *arrays, np.zeros(1, np.intp)
+    kinds = numba.typeof((arrays, block, softening, dt, True, 0, threads))
+    # As a pointer, `_work` is optimised once. Called by name from a parallel loop, it would be four times over.
+    arguments = *arrays, block, softening, dt, threads
+    _work.compile(work := numba.void(*kinds))
+    signature = numba.types.FunctionType(work), *numba.typeof(arguments), numba.intp
+    return partial(numba.njit(signature, cache=True, parallel=True)(_steps), _work, *arguments)
