@@ -3,10 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
+from operator import attrgetter
 from sys import intern
 
-from seatrial.model.base import Frozen, Scalar
+from seatrial.model.base import Scalar
 from seatrial.model.job import Sampling, Seat
 from seatrial.model.system import System
 
@@ -36,22 +38,25 @@ def _under(prefix: str, values: Mapping[str, object]) -> dict[str, str]:
     return {intern(f"{prefix}/{name}"): intern(str(value)) for name, value in values.items() if value is not None}
 
 
-def _fields(data: Frozen, names: Iterable[str]) -> dict[str, object]:
-    return {name: getattr(data, name) for name in names}
+@lru_cache(maxsize=1024)
+def _of_node(prefix: str, names: tuple[str, ...], values: tuple[object, ...]) -> Mapping[str, str]:
+    """Each of a node's jobs asks for the same ones."""
+    return _under(prefix, dict(zip(names, values, strict=True)))
 
 
 def fingerprint(node: str, system: System, workload: str, devices: Iterable[str]) -> dict[str, str]:
     """A node's share of a job's conditions, for the named devices."""
     wanted = set(devices)
-    parts = _under(node, _fields(system.host, _HOST) | {"cores": show_cores(system.host.cores)})
+    parts = _under(node, {"cores": show_cores(system.host.cores)})
+    parts |= _of_node(node, _HOST, attrgetter(*_HOST)(system.host))
     if image := system.host.image:  # two builds of one recipe differ in their bytes, but not in what they hold
         parts |= _under(node, {"runtime": image.runtime, "image": image.recipe or image.digest})
     parts |= _under(f"{node}/environment", system.host.environment)
-    parts |= _under(f"{node}/software", system.software)
+    parts |= _of_node(f"{node}/software", tuple(system.software), tuple(system.software.values()))
     parts |= _under(f"{node}/code", {"shared": system.code[SHARED_CODE], "workload": system.code.get(workload)})
     for gpu in system.gpus:
         if gpu.name in wanted:
-            parts |= _under(f"{node}/{gpu.name}", _fields(gpu, _GPU))
+            parts |= _of_node(f"{node}/{gpu.name}", _GPU, attrgetter(*_GPU)(gpu))
     return parts
 
 
