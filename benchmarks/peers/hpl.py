@@ -1,9 +1,5 @@
-"""Seatrial's HPL beside netlib's on the same cores, N and NB, taking turns. Every run must pass its residual check.
+"""HPL beside netlib's, which is inside Debian's hpcc, on the same cores, N and NB. hpcc runs its whole suite."""
 
-The peer is the HPL inside Debian's hpcc: apt install hpcc libopenblas0-pthread. It runs its whole suite each time.
-"""
-
-import argparse
 import json
 import os
 import re
@@ -12,8 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from peers import ROUNDS, MissingPeerError, Row
 from seatrial.workloads.hpl import dat
 
+N, NB = 5700, 192
+LAYOUTS = {(1, 1): "one rank on one core", (1, 2): "one rank on two cores", (2, 1): "two ranks"}
 PTRANS = "##### PTRANS, which hpcc also runs\n0\n0\n0\n0\n"
 
 
@@ -40,27 +39,16 @@ def bound(cores):
     return ["taskset", "--cpu-list", ",".join(map(str, cores))]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--n", type=int, default=8000)
-    parser.add_argument("--nb", type=int, default=192)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--layout", action="append", metavar="RANKSxCORES", help="by default 1x1, 1x2 and 2x1")
-    asked = parser.parse_args()
+def rows(cpu):
     if "openblas" not in subprocess.run("ldd $(which hpcc)", shell=True, capture_output=True, text=True).stdout:
-        sys.exit("This needs hpcc with OpenBLAS: apt install hpcc libopenblas0-pthread")
-    print("ranks x cores   netlib GFLOP/s   Seatrial GFLOP/s   ratio of the best")
-    for layout in asked.layout or ["1x1", "1x2", "2x1"]:
-        ranks, each = map(int, layout.split("x"))
-        cores = sorted(os.sched_getaffinity(0))[: ranks * each]
+        raise MissingPeerError("apt install hpcc libopenblas0-pthread")
+    for (ranks, each), layout in LAYOUTS.items():
+        cores = cpu.host.cores[: ranks * each]
+        if len(cores) < ranks * each:
+            continue
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "hpccinf.txt").write_text(dat.write(dat.Dat((asked.n,), (asked.nb,), ((1, ranks),))) + PTRANS)
-            rounds = [[side(folder, cores, ranks) for side in (netlib, seatrial)] for _ in range(asked.rounds)]
-        theirs, ours = zip(*rounds, strict=True)
-        shown = ("  ".join(f"{rate:.1f}" for rate in rates) for rates in (theirs, ours))
-        print(layout, *shown, f"{max(ours) / max(theirs):.2f}", sep="    ", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            (folder / "hpccinf.txt").write_text(dat.write(dat.Dat((N,), (NB,), ((1, ranks),))) + PTRANS)
+            rounds = [[side(folder, cores, ranks) for side in (seatrial, netlib)] for _ in range(ROUNDS)]
+        best = map(max, zip(*rounds, strict=True))
+        yield Row(f"HPL, N = {N:,}, {layout}", "GFLOP/s", *best, "netlib's in Debian's hpcc with OpenBLAS")
