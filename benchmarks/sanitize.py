@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 from typing import Literal, get_args, get_origin
+from unittest import mock
 
 from seatrial import workloads
 from seatrial.node import software
@@ -41,7 +42,9 @@ def problems(workload, device, tool):
     found = {}
     for change in [{}, *changes]:
         for problem in workload.plan(workload.options.model_validate({**workload.small, **change}), [device]):
-            if [seat.device for seat in problem.seats] == [device]:
+            is_plain = getattr(problem.options, "precision", "fp32") in ("fp32", "fp64")
+            # Racecheck crashes on cuBLAS's kernels for narrow types on an H100, even in a bare `cupy.matmul`.
+            if [seat.device for seat in problem.seats] == [device] and (is_plain or tool == "memcheck"):
                 found.setdefault(problem.options, (change, problem))
     return list(found.values())
 
@@ -102,7 +105,9 @@ def main():
         import cupy
 
         cupy.cuda.set_allocator(None)  # Within a block of CuPy's pool, an overrun would go unseen.
-        sys.exit(not run_all(names, gpus[0], asked.tool))
+        # Melting the fluid repeats one kernel thousands of times, which is too slow for racecheck.
+        with mock.patch.multiple("seatrial.workloads.lj.equilibrate", _MELTING=(10, 20), _SETTLING=10):
+            sys.exit(not run_all(names, gpus[0], asked.tool))
     if not shutil.which("compute-sanitizer"):
         parser.error("compute-sanitizer is not on the PATH; it comes with the CUDA toolkit")
     sys.exit(sum(sanitize(tool, names) != 0 for tool in ([asked.tool] if asked.tool else TOOLS)) > 0)

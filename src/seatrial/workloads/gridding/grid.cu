@@ -40,6 +40,20 @@ __device__ inline void pause() {
 #endif
 }
 
+// Tells the other warps that this one has reached `entry`, and waits if it is too far ahead. Each lane watches one warp.
+// What it knew from the last call is usually enough, and then nothing waits for the answer.
+__device__ inline void keep_pace(int* reached, int entry, int& known) {
+    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    const auto is_ahead = [&] { return __any_sync(EVERY_LANE, lane < WARPS && lane != warp && known < entry - LEAD); };
+    const auto ask = [&] {
+        if (lane < WARPS) known = atomicMax(reached + lane, lane == warp ? entry : 0);
+    };
+    const bool may_be_ahead = is_ahead();
+    ask();
+    if (may_be_ahead)
+        while (is_ahead()) pause(), ask();
+}
+
 // Adds one sample to a lane's cells, the first of which lies at `row` and `column` of the sample's window.
 __device__ inline void add_sample(float2 (&cells)[ROWS], float2 value, const float2* kernel, int row, int column) {
     const float2* weights = kernel + (row * SUPPORT + column);
@@ -75,6 +89,7 @@ convolve(const int4* entries, const int* bounds, const float2* kernels, int corn
     __shared__ int reached[WARPS];  // affects only the pace, never the result
     if (threadIdx.x < WARPS) reached[threadIdx.x] = first;
     __syncthreads();
+    int known = first;
     float2 cells[ROWS] = {};
     for (int base = first; base < last; base += WARP) {
         const int4 mine = entries[min(base + lane, last - 1)];
@@ -82,9 +97,7 @@ convolve(const int4* entries, const int* bounds, const float2* kernels, int corn
         const bool meets = base + lane < last && row > -ROWS && row < SUPPORT && column > -WARP && column < SUPPORT;
         for (unsigned hits = __ballot_sync(EVERY_LANE, meets); hits; hits &= hits - 1) {
             const int hit = __ffs(hits) - 1;
-            const int own = lane == warp ? base + hit : 0;  // one atomic tells this warp's place and asks the others'
-            while (__any_sync(EVERY_LANE, lane < WARPS && max(atomicMax(reached + lane, own), own) < base + hit - LEAD))
-                pause();
+            keep_pace(reached, base + hit, known);
             const auto its = [=](int value) { return __shfl_sync(EVERY_LANE, value, hit); };
             const float2* kernel = kernels + its(mine.z) * SUPPORT * SUPPORT;
             add_sample(cells, __ldg(values + its(mine.w)), kernel, its(row), its(column) + lane);
