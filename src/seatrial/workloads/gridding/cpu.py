@@ -9,7 +9,6 @@ from seatrial.workloads.gridding.problem import Array, Samples, kernels
 _BAND_CELLS, _FEWEST_ROWS, _BANDS_EACH = 2**16, 8, 4
 """A band fits half a megabyte of cache, unless the threads need more bands to share."""
 _REORDER = {"contract", "reassoc"}
-_ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
@@ -53,14 +52,14 @@ def _degrid_band(plan: Array, table: Array, grid: Array, shares: Array, top: int
             shares[piece, slot] = total
 
 
-@numba.njit(cache=True, parallel=_ONLY_PRANGE)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, parallel=True)  # type: ignore[untyped-decorator]
 def _grid(plan: Array, table: Array, values: Array, grid: Array, rows: int, threads: int) -> None:
     for thread in numba.prange(threads):
         for top in range(np.intp(thread) * rows, len(grid), threads * rows):
             _grid_band(plan, table, values, grid, top, min(top + rows, len(grid)))
 
 
-@numba.njit(cache=True, parallel=_ONLY_PRANGE)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, parallel=True)  # type: ignore[untyped-decorator]
 def _degrid(plan: Array, table: Array, grid: Array, shares: Array, values: Array, rows: int, threads: int) -> None:
     """The bands that a window meets write different rows of `shares`, which is zero before and after."""
     for thread in numba.prange(threads):

@@ -22,11 +22,13 @@ _THREADS, _MOST_ROWS, _WARP_ROWS, _MAIL_BYTES = 512, 1024, 64, 2 * 17 * 16
 class Search:
     def __init__(self, depth: int, eliminate: Callable[[Array, int], None]) -> None:
         """`eliminate(a, order)` applies the first `order` columns of `a`, at most `depth`, to the others."""
-        self._most_blocks = cupy.cuda.Device().attributes["MultiProcessorCount"]
+        card = cupy.cuda.Device().attributes
+        self._most_blocks = card["MultiProcessorCount"]
         module = compile_module(Path(__file__).with_name("search.cu"), SLICE=_SLICE, MOST_BLOCKS=self._most_blocks)
         self._search, self._exchange = module.get_function("search"), module.get_function("exchange")
         self._depth, self._eliminate = depth, eliminate
-        self.tallest = self._most_blocks * _MOST_ROWS
+        self.tallest = self._most_blocks * _MOST_ROWS if card["CooperativeLaunch"] else 0
+        """The most rows that `getrf` can take."""
         self._boxes = cupy.zeros(self._most_blocks * _MAIL_BYTES, np.uint8)
         self._notes = cupy.empty(_SLICE * (_SLICE + 1), np.float64)
 

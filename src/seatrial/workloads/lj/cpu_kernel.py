@@ -21,7 +21,6 @@ _INTS, _FLOATS = ir.VectorType(cgutils.int32_t, LANES), ir.VectorType(ir.FloatTy
 _SET_BITS = np.array([sorted(range(LANES), key=lambda k: not mask >> k & 1) for mask in range(2**LANES)], np.int8)
 """For each mask, the lanes that it selects come first."""
 _FUSE = ("contract",)
-_ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
 
 
 class Scales(NamedTuple):
@@ -174,7 +173,7 @@ def _list_atoms(
         end = begin + (min(end - begin, room) + LANES - 1) // LANES * LANES
 
 
-@numba.njit(cache=True, parallel=_ONLY_PRANGE)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, parallel=True)  # type: ignore[untyped-decorator]
 def rebuild(
     scales: Scales,
     positions: Array,
@@ -218,7 +217,7 @@ def rebuild(
         _list_atoms(scales, columns, starts, lists[part], lengths, room, first, last)
 
 
-@numba.njit(cache=True, parallel=_ONLY_PRANGE)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, parallel=True)  # type: ignore[untyped-decorator]
 def step(
     scales: Scales,
     positions: Array,
