@@ -87,6 +87,9 @@ def browsed(version, tmp_path_factory):
     answer.whole = [labels(), figures(), seen("h1")];
     await set("trim", true);
     answer.trimmed = [labels(), figures(), seen("h1"), seen("#state")];
+    await set("hide", "");
+    await set("show", "node=a04");
+    answer.missing = seen("section[data-workload=burn] .chart svg .mark-text text");
     answer.images = all("img").length;
     """
     return drive(version / "report.html", script, tmp_path_factory.mktemp("browser"))
@@ -134,6 +137,10 @@ def test_leaving_out_outlying_samples_is_visible_and_changes_no_verdict(browsed)
     assert verdict == trimmed_verdict == ["trial Fail"]
     assert trim([10, 10.1, 9.9, 10, 5]) == [10, 10.1, 9.9, 10]
     assert trim([10, 10, 10, 10, 10.01]) is trim([10, 10, 5]) is None
+
+
+def test_a_card_without_a_result_keeps_its_place_in_the_chart(browsed):
+    assert {"a04 gpu:0", "error"} <= set(browsed["missing"])
 
 
 def test_markup_stays_text_in_the_page_its_tooltips_and_the_markdown(browsed):

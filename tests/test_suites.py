@@ -120,7 +120,7 @@ def test_each_result_stands_under_its_own_devices_lower_roof(judgement):
 def test_the_page_has_a_roofline_for_each_device_and_speed_ups_with_transfers(judgement, tmp_path):
     script = """
     const section = (title) => all("section").find((each) => each.querySelector("h2").textContent === title);
-    const texts = (within) => [...within.querySelectorAll("svg .mark-text.role-mark text")].map((each) => each.textContent);
+    const texts = (within) => [...within.querySelectorAll("svg .role-mark text")].map((each) => each.textContent);
     answer.rooflines = [...section("Roofline").querySelectorAll("figure")].map(texts);
     answer.bars = texts(section("CPU against GPU"));
     """

@@ -51,7 +51,7 @@ def _labels(chart: Chart, above: int) -> Chart:
 def _results() -> tuple[alt.Chart, list[alt.Tooltip]]:
     shown = {"model:N": "model", "value:Q": "value", "interval:N": "95% interval", "count:N": "based on"}
     chart = _with_intervals().transform_calculate(
-        figure=f"{_FIGURE} + (datum.remark ? ' ' + datum.remark : '')",
+        figure=f"trim((datum.value ? {_FIGURE} : '') + ' ' + (datum.remark || ''))",
         place="trim(datum.node + ' ' + datum.device)",
         interval="datum.low == datum.high ? 'none' : format(datum.low, ',') + ' to ' + format(datum.high, ',')",
     )

@@ -66,6 +66,8 @@ def mark(row: Measurement, problem: str, several_nodes: bool, cohorts: Cohorts) 
 
 
 def _bar(row: Measurement, cohorts: Cohorts, with_samples: bool) -> dict[str, Any]:
+    if row.value is None:  # it keeps its place, so that it is missed
+        return {"value": 0, "count": "nothing", "remark": row.status}
     cohort, samples = cohorts.get(row), _samples(row)
 
     def gap_of(value: float | None) -> float | None:
@@ -193,7 +195,7 @@ def sections(judgement: Judgement, cohorts: Cohorts) -> Iterator[Group]:
         rows.sort(key=lambda row: (order[options[row]], row.devices, row.kind))
         proven = [row for row in rows if row.value is not None]
         # A sum beside its parts would dwarf them. It has its place under scaling.
-        drawn = [row for row in proven if row.scope != "sum"]
+        drawn = [row for row in rows if proven and row.scope != "sum"]
         bars = [mark(row, options[row], several_nodes, cohorts) | _bar(row, cohorts, with_samples) for row in drawn]
         own = list({id(cohort): cohort for row in drawn if (cohort := cohorts.get(row))}.values())
         is_fleet = len(rows) > _FEW and any(len(each.rows) > 1 for each in own)

@@ -89,7 +89,7 @@ async function draw(figure) {
   let rows = form.trim?.checked ? figure.shown.map((row) => (row.trimmed ? trimmed(row) : row)) : figure.shown;
   const isCrowd = rows.length > MOST_BARS && linesOf(rows).length < rows.length / 2;
   const chart = figure.chart !== "bars" || !isCrowd ? figure.chart : "gap" in rows[0] ? "spread" : "swarm";
-  if (chart !== figure.chart) rows = thinned(rows);
+  if (chart !== figure.chart) rows = thinned(rows.filter((row) => row.value));
   const titled = (_, value) => (value === "$x" ? figure.x : value === "$y" ? figure.y : value);
   const specification = { ...JSON.parse(JSON.stringify(specifications[chart]), titled), datasets: { rows: structuredClone(rows) } };
   const { pixels, fields } = specification.usermeta ?? {};

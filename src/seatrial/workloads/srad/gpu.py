@@ -19,10 +19,7 @@ def bind(options: SradOptions, start: Any, end: Any, spare: Any) -> Step:
     side, speckle = len(start), cupy.empty(1, "f4")
     ahead = cupy.cuda.Device().attributes["L2CacheSize"] // _AHEAD_SHARE
     (survey,) = launchers(__file__, "survey.cu", "survey", THREADS=_SURVEYORS, CORNER=CORNER)
-    (diffuse,) = launchers(
-        __file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=len(start), AHEAD=_AHEAD
-    )
-    side, speckle = len(start), cupy.empty(1, "f4")
+    (diffuse,) = launchers(__file__, "diffuse.cu", "diffuse", THREADS=_THREADS, ROWS=_ROWS, SIZE=side, AHEAD=ahead)
 
     def sweep(image: Any, out: Any) -> None:
         survey((1,), image, speckle, side)
