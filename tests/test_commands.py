@@ -44,6 +44,15 @@ def test_report_publishes_nothing_for_a_campaign_that_never_ran(lab):
     assert not (lab.results / "other").exists()
 
 
+def test_reference_replaces_only_a_reference(lab):
+    lab.configure({"toy": None})
+    lab.seatrial("run")
+    assert "left alone" in lab.seatrial("reference", "trial", "config.yaml", code=2)
+    for tolerance in ("5%", "20%"):
+        lab.seatrial("reference", "trial", "sound.json", "--tolerance", tolerance)
+    assert json.loads((lab.folder / "sound.json").read_text())["tolerance"] == 0.2
+
+
 def test_list_shows_built_in_and_installed_workloads(lab):
     listed = lab.json("list")
     assert {"nbody", "burn", "toy"} <= {workload["name"] for workload in listed["workloads"]}

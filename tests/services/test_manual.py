@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from support import logs, manual
@@ -30,9 +31,9 @@ def history(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("history"))
     reader = Reader(lab)
 
-    def run(campaign, node, *arguments, code=0, **labels):
+    def run(campaign, node, options="", **labels):
         lab.configure({"toy": None}, campaign=campaign, site="north", repeats=5, nodes={node: {"labels": labels}})
-        reader.do(" ".join(("seatrial run", *arguments)), codes=(code,))
+        reader.do(f"seatrial run {options}")
 
     run("native", "gpu02", bios="new")
     for version in range(3):
@@ -41,9 +42,8 @@ def history(tmp_path_factory):
     reader.do("seatrial bundle keygen; seatrial bundle create delivery -o bundle.zip")
     reader.do("cp $XDG_CONFIG_HOME/seatrial/signing.pub .; seatrial bundle add bundle.zip --as partner --untrusted")
     (lab.folder / "config").mkdir()
+    lab.configure({"toy": None}, campaign="delivery", site="north", nodes={"gpu01": {}}, image={"base": "debian"})
     (lab.folder / "config.yaml").rename(lab.folder / "config/config.yaml")
-    with (lab.folder / "config/config.yaml").open("a") as config:
-        config.write("image: {base: debian}\n")
     lab.fit_cards([card(0, uuid="GPU-5587325b-abcd")])
     lab.order({"gpu:0": "wrong"})
     lab.configure({"toy": None}, campaign="faulty", site="north", nodes={"spare": {}}, devices="gpu")
@@ -83,10 +83,14 @@ def test_an_ordinary_user_runs_the_installed_wheel_with_or_without_a_home(site):
     copy_checkout(site.folder)
     reader = Reader(site)
     reader.do("git init -q; git add .; git -c user.name=Test -c user.email=test@localhost commit -qm Start")
+    reader.do("git clone -q . $ROOT/srv/seatrial")
     reader.follow(INSTALLING)
+    reader.do("uv build --quiet --out-dir by-way-of-sdist")
+    direct, indirect = (ZipFile(*site.folder.glob(f"{name}/*.whl")).namelist() for name in ("dist", "by-way-of-sdist"))
+    assert sorted(direct) == sorted(indirect)
     shutil.rmtree(site.folder)
 
-    prefix, work = Path(reader.environment["PREFIX"]), site.control / "work"
+    prefix, work = site.control / "opt/seatrial", site.control / "work"
     site.control.chmod(0o755)
     work.mkdir()
     os.chown(work, NOBODY, NOBODY)

@@ -19,7 +19,7 @@ STAND_INS = {
     r"^srun -N \d+ --ntasks-per-node \d+ --gpus-per-node \d+": "srun -N 1 --ntasks-per-node 2",
     r"^mpiexec -n \d+": "/usr/bin/mpiexec --allow-run-as-root --oversubscribe -n 2",
     r"^python3 -m venv": "/usr/bin/python3 -m venv",  # one that every user may run
-    r"/opt/seatrial": '"$PREFIX"',
+    r"/(opt|srv)/seatrial": r"$ROOT/\1/seatrial",
     # CI runs the first three by themselves, and the last would ask the index for newer packages.
     r"^make (test|test-services|lint|lock)\b": r"make --dry-run \1",
 }
@@ -81,7 +81,7 @@ class Reader:
             "PATH": f"{guards}:{Path(sys.executable).parent}:{path}",
             "PYTHONPATH": f"{SUPPORT / 'small'}:{lab.environment['PYTHONPATH']}",
             "XDG_CONFIG_HOME": str(lab.root / "settings"),
-            "PREFIX": str(lab.control / "prefix"),
+            "ROOT": str(lab.control),
         }
 
     def save(self, name, text):
@@ -124,18 +124,16 @@ class Reader:
             self.written = yaml.safe_load(config.read_text())
             config.write_text(yaml.safe_dump(for_the_test_site(self.written, self.lab.control), sort_keys=False))
 
-    def _config(self, settings, name):
+    def _config(self, settings):
         """Run the page's config with these settings. A CPU may miss what was meant for an H100, so a fail will do."""
         usual = self.written or yaml.safe_load((self.folder / "config/config.yaml").read_text())
-        if "nodes" not in settings or "workloads" in settings:
-            config = usual | settings
-        else:  # the nodes are the point, and the page's commands have run its workloads on them
-            wanted = {limit["workload"] for limit in settings.get("limits", ())}
-            config = usual | {"workloads": {name: usual["workloads"][name] for name in wanted} or ["toy"]} | settings
-        self.save(name, yaml.safe_dump(for_the_test_site(config, self.lab.control), sort_keys=False))
-        shown = self.do(f"seatrial run {name}", codes=(0, 1, 3))
+        if "nodes" in settings and "limits" not in settings:  # the page's commands have run its workloads already
+            usual = usual | {"workloads": ["toy"]}
+        config = usual | settings
+        self.save("block.yaml", yaml.safe_dump(for_the_test_site(config, self.lab.control), sort_keys=False))
+        shown = self.do("seatrial run block.yaml", codes=(0, 1, 3))
         assert "untested" not in shown
-        assert not re.search(r": 0 measured, 0 reused", shown)
+        assert ": 0 measured, 0 reused" not in shown
 
     def follow(self, page):
         for block in manual.blocks(page):
@@ -144,10 +142,13 @@ class Reader:
                 self.save(block.file, block.text)
             elif block.language == "sh":
                 for line in block.lines():
-                    self.scenes.get(line, lambda _: None)(self) if line.startswith("#") else self._command(line)
+                    if line in self.scenes:
+                        self.scenes[line](self)
+                    elif not line.startswith("#"):
+                        self._command(line)
             elif block.language == "python":
                 self.do("python -", given=block.text)
             elif block.language == "yaml":
                 for text, settings in block.configs():
                     if not text.startswith(NOT_RUN):
-                        self._config(settings, "block.yaml")
+                        self._config(settings)

@@ -87,7 +87,7 @@ def from_version(version: published.Version, tolerance: float = TOLERANCE, gpus_
     return Reference(name=version.name, origin=origin, tolerance=tolerance, figures=tuple(figures))
 
 
-def _from_file(path: Path) -> Reference:
+def from_file(path: Path) -> Reference:
     if path.stat().st_size > _LARGEST_FILE:
         raise InputError(f"{path} is too large for a reference. The limit is {_LARGEST_FILE >> 20} MiB.")
     try:
@@ -100,7 +100,7 @@ def _from_file(path: Path) -> Reference:
 
 @cache
 def shipped() -> dict[str, Reference]:
-    return {path.stem: _from_file(path) for path in sorted(SHIPPED.glob("*.json"))}
+    return {path.stem: from_file(path) for path in sorted(SHIPPED.glob("*.json"))}
 
 
 def _find(name: str, campaign: Campaign, results: Path) -> Reference:
@@ -109,7 +109,7 @@ def _find(name: str, campaign: Campaign, results: Path) -> Reference:
     given = Path(name).expanduser()
     for path in (results / campaign.config.campaign / given, results / given, campaign.source.folder / given):
         if path.is_file():
-            return _from_file(path)
+            return from_file(path)
         if folder := published.locate(path):
             if not re.fullmatch(r"v\d+", path.name):
                 pinned = f"{folder.parent.name}/{folder.name}"

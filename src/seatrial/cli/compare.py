@@ -72,9 +72,16 @@ def reference(
     """Keep a version's figures as a file that other campaigns can be held to."""
     from seatrial.analysis import published, references
     from seatrial.analysis.sides import find_version
+    from seatrial.exchange.places import write_whole
+    from seatrial.model.base import InputError
 
+    if file.is_file():
+        try:
+            references.from_file(file)
+        except InputError:
+            raise InputError(f"{file} is not a reference, and was left alone. Name another file.") from None
     source = published.read(find_version(version, results))
     made = references.from_version(source, _share("--tolerance", tolerance), gpus_only)
     document = made.model_copy(update={"name": file.stem}).model_dump_json(indent=1)
-    file.write_text(document + "\n", encoding="utf-8")
+    write_whole(file, f"{document}\n".encode())
     print(document if as_json else f"Wrote {len(made.figures)} figures to {file}. Use it with `reference: {file}`.")
