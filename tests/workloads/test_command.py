@@ -1,5 +1,6 @@
 """A user's command, run for real: what passes, what is read from its output, and what is part of its key."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -69,6 +70,12 @@ def test_what_fails(tmp_path, command, is_fault):
     faults = []
     assert not ran(*jobs(tmp_path, entry(command)), fail=faults.append).check().passed
     assert len(faults) == is_fault
+
+
+def test_a_log_that_cannot_be_written_hides_no_failure(run, monkeypatch):
+    with Path("/dev/full").open("wb", buffering=0) as full:
+        monkeypatch.setattr("sys.stderr", io.TextIOWrapper(full, write_through=True))
+        assert "WRONG" in run(f"{GOOD}; echo WRONG").check().detail
 
 
 @pytest.mark.parametrize(("good", "bad"), [("VALID", "VALD"), ("VALID", "VALID WRONG")])

@@ -31,7 +31,7 @@ class Matvec(Trial):
         for _ in range(steps):
             self.xp.dot(self.matrix, self.x, out=self.y)
         self.wait()
-        return steps * self.matrix.nbytes / 1e9
+        return float(steps * self.matrix.nbytes) / 1e9
 
     def check(self) -> Check:
         y = self.y.get() if self.on_gpu else self.y

@@ -7,6 +7,8 @@ import signal
 import sys
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from seatrial.model.base import ending
 from seatrial.model.command import Command
@@ -84,22 +86,23 @@ class CommandTrial(Trial):
                         keeper.stop()
                         return
                     line = _COLOUR.sub("", line).removesuffix("\n")
-                    sys.stderr.write(f"{line}\n")
+                    with suppress(OSError):  # a full disk costs the log, and not the result
+                        sys.stderr.write(f"{line}\n")
                     if line.strip("-=* \t"):
                         self._last_words[descriptor] = line
                     self._hear(line)
 
     def run(self, steps: int) -> float:
         keeper = Keeper(self._program)
-        listeners = [threading.Thread(target=self._listen, args=(each, keeper)) for each in (keeper.out, keeper.err)]
-        for listener in listeners:
-            listener.start()
-        for listener in listeners:
-            while listener.is_alive():
+        with ThreadPoolExecutor(2) as threads:
+            listeners = [threads.submit(self._listen, each, keeper) for each in (keeper.out, keeper.err)]
+            while wait(listeners, timeout=1).not_done:
                 if self._command.health:  # a burn that says nothing counts as hung, but a command may be silent
                     self._context.report(Progress(fraction=0))
-                listener.join(1)
-        if (code := keeper.wait()) and not self._trouble:
+        code = keeper.wait()
+        for listener in listeners:
+            listener.result()  # what one that broke off did not read may have shown a failure
+        if code and not self._trouble:
             self._trouble = _ending(code, self._last_words.get(keeper.err) or self._last_words.get(keeper.out, ""))
         return 1
 
