@@ -1,14 +1,41 @@
 """Crashes, hangs, kills and collisions, through `seatrial run` and plain `snakemake` alike."""
 
 import os
+import re
+import resource
 import signal
 import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
-from support.lab import CHECKOUT, card, eventually
+from support.lab import CHECKOUT, card, eventually, install
+from test_hpl_command import MPIEXEC, SMALL, plant, start
+
+from seatrial.campaign import pending
+from seatrial.campaign.store import Store
+from seatrial.node import worker
 
 both_ways = pytest.mark.parametrize("through", ["seatrial", "snakemake"])
+
+BRITTLE = """
+import dataclasses, os, time, smoulder
+class Brittle(smoulder.Smoulder):
+    def run(self, steps):
+        super().run(steps)
+        {action}
+        return super().run(steps)
+WORKLOAD = dataclasses.replace(smoulder.WORKLOAD, name="brittle", start=Brittle)
+"""
+
+
+def plug_in(lab, action):
+    """Install a burn that does `action` under load."""
+    (lab.site / "brittle.py").write_text(BRITTLE.format(action=action))
+    install(lab.site, "brittle-1", "[seatrial.workloads]\nbrittle = brittle\n")
 
 
 def statuses(lab):
@@ -157,3 +184,64 @@ def test_a_reader_that_goes_away_costs_neither_the_record_nor_the_exit_code(lab,
     run.stdout.close()
     assert run.wait() == 0
     assert lab.verdicts()["campaign"]["verdict"] == "pass"
+
+
+def test_a_crash_outlives_the_killing_of_its_run_while_other_cards_burn_on(lab):
+    lab.fit_cards([card(0), card(1)])
+    lab.configure({"brittle": {"duration": "0.1s"}}, devices="gpu")
+    plug_in(lab, "if self.context.rank == 0: os.abort()\n        self.order = 'dawdle'")
+    run = lab.start("run")
+    eventually(lambda: any("Aborted" in path.read_text() for path in lab.results.glob("pending/*.json")), 120)
+    run.kill()
+    run.communicate()
+    assert [(each["device"], "the run was killed" in each["reason"]) for each in lab.json("waive")] == [("gpu:0", True)]
+
+
+@pytest.mark.parametrize("action", ["os.abort()", "time.sleep(60)"])
+def test_a_crash_or_hang_for_want_of_memory_is_no_fault(lab, action):
+    plug_in(lab, action)
+    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (2**31, 2**31))
+    run = lab.start("measure", "brittle", "--set", "duration=0.1s", "--set", "timeout=4s", preexec_fn=limit)
+    shown, _ = lab.finish(run, 3)
+    assert re.search("(crashed|hung) while running: .*`ulimit -v` allows only 2 GiB", shown)
+
+
+@pytest.mark.parametrize(("free", "is_fault"), [(2**20, False), (2**33, True), (RuntimeError("spoilt"), True)])
+def test_a_gpu_librarys_failure_is_the_cards_unless_its_memory_ran_out(monkeypatch, free, is_fault):
+    cupy = Mock(**{"cuda.runtime.memGetInfo.side_effect": [free if isinstance(free, Exception) else (free, 2**36)]})
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    error = type("CUBLASError", (RuntimeError,), {"__module__": "cupy_backends.cuda.libs.cublas"})
+    crash = worker._crash(error("CUBLAS_STATUS_NOT_INITIALIZED"))
+    assert (crash.by_device, "1 MiB of the GPU's memory" in crash.message) == (is_fault, not is_fault)
+
+
+def test_a_full_disk_behind_either_stream_costs_no_record(lab):
+    with Path("/dev/full").open("w") as full:
+        runs = [lab.start("measure", "toy", "--budget", 0, **{stream: full}) for stream in ("stdout", "stderr")]
+        said, _ = (run.communicate()[1] for run in runs)
+    assert [run.returncode for run in runs] == [2, 0]
+    assert said.endswith("standard output: No space left on device. Make room, then run this again.\n")
+    assert [record["status"] for record in lab.records()] == ["passed"] * 2
+
+
+def test_a_node_that_falls_silent_is_given_up(lab):
+    lab.environment["SEATRIAL_SILENCE"] = "1"
+    lab.order({"cpu": "dawdle"})
+    run = lab.start("measure", "toy")
+    lab.wait_until_busy()
+    psutil.Process(run.pid).children()[0].suspend()
+    assert "no answer in 4s" in lab.finish(run, 3)[0]
+    eventually(lambda: not lab.processes(), seconds=10)
+
+
+@pytest.mark.parametrize(
+    ("end", "cause"), [("raise MemoryError", "rank 1: MemoryError"), ("os.abort()", "the launcher ended the job")]
+)
+def test_a_crash_on_another_rank_of_the_users_launcher_leaves_a_record(lab, end, cause):
+    plant(lab, end)
+    run = start(lab, *SMALL, launcher=[MPIEXEC])
+    run.communicate()
+    assert run.returncode not in (0, 1)
+    eventually(lambda: not lab.processes(), seconds=10)
+    pending.recover(Store(lab.results))
+    assert [(record["status"], cause in record["reason"]) for record in lab.records()] == [("error", True)]

@@ -25,6 +25,7 @@ class StandIn:
 
     def __init__(self, results: Path, record: Record) -> None:
         self.path = results / PENDING / f"{os.urandom(6).hex()}.json"
+        self._draft = self.path.with_name(f".{self.path.stem}")
         self._lock, self._room = ExitStack(), ExitStack()
         devices = {(each.node, each.device) for each in record.participants}
         try:
@@ -37,15 +38,13 @@ class StandIn:
             raise OSError(error.errno, error.strerror, str(self.path.parent)) from None
 
     def _write(self, record: Record) -> None:
-        draft = self.path.with_name(f".{self.path.stem}")
         with ExitStack() as stack:
-            stack.callback(draft.unlink, missing_ok=True)
-            file = stack.enter_context(draft.open("wb"))
+            file = stack.enter_context(self._draft.open("wb"))
             fcntl.flock(file, fcntl.LOCK_EX)
             file.write(record.model_dump_json().encode())
             file.flush()
             os.fsync(file.fileno())
-            draft.replace(self.path)
+            self._draft.replace(self.path)
             self._lock.close()
             self._lock = stack.pop_all()
         sync(self.path.parent)
@@ -63,6 +62,8 @@ class StandIn:
         """Leave the file, if it is still there, to the next run."""
         self._room.close()
         self._lock.close()
+        with suppress(OSError):
+            self._draft.unlink()
 
 
 def _left(store: Store, mode: str, lock: int) -> Iterator[tuple[Path, Record | None]]:

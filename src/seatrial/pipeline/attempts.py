@@ -87,6 +87,12 @@ class Attempt:
             self._stand_in.update(unfinished(self._job, date_of(self._began), self._if_lost, lanes))
         self._display.update(self._job, lanes)
 
+    def abandon(self) -> None:
+        """The job could not be started or followed. Only a fault is worth keeping of that."""
+        with closing(self._stand_in), suppress(OSError):
+            if not self._faults:
+                self._stand_in.path.unlink()
+
     def finish(self, record: Record) -> Record:
         with closing(self._stand_in):
             stored = keep(self._store, record, self._stand_in.update(record))
@@ -99,4 +105,9 @@ def attempt(
     job: Job, why: str, measure: Callable[[Job, Path, Show], Record], store: Store, log: Path, display: Display
 ) -> Record:
     made = Attempt(job, why, store, display)
-    return made.finish(measure(job, log, made.show))
+    try:
+        record = measure(job, log, made.show)
+    except Exception:
+        made.abandon()
+        raise
+    return made.finish(record)
