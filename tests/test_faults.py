@@ -15,9 +15,9 @@ import pytest
 from support.lab import CHECKOUT, card, eventually, install
 from test_hpl_command import MPIEXEC, SMALL, plant, start
 
-from seatrial.campaign import pending
+from seatrial.campaign import pending, slurm
 from seatrial.campaign.store import Store
-from seatrial.node import worker
+from seatrial.node import crew, worker
 
 both_ways = pytest.mark.parametrize("through", ["seatrial", "snakemake"])
 
@@ -245,3 +245,22 @@ def test_a_crash_on_another_rank_of_the_users_launcher_leaves_a_record(lab, end,
     eventually(lambda: not lab.processes(), seconds=10)
     pending.recover(Store(lab.results))
     assert [(record["status"], cause in record["reason"]) for record in lab.records()] == [("error", True)]
+
+
+@pytest.mark.parametrize(
+    ("gres", "count"),
+    [
+        ("(null)", 0),
+        ("gpu:4(S:0,2)", 4),
+        ("gpu:a100:2(S:0-1),gpu:nvidia_a100_1g.5gb:7(S:0),shard:a100:8,mps:200", 9),
+        ("gpu:tesla:no_consume:1,v-gpu:3", 1),
+    ],
+)
+def test_slurms_gpus_are_counted_over_all_types(gres, count):
+    assert slurm.gpus_in(gres) == count
+
+
+def test_a_garbled_report_is_a_crash():
+    (team := crew.Crew()).start(0, lambda pipe: os.write(pipe, b'@seatrial {"wrong": "a bit flUCX WARN\n'))
+    assert "garbled" in next(team.hear(30)).crash.message
+    team.dismiss()

@@ -40,7 +40,8 @@ def strike(lab, run, victim, number, luck):
     """While it starts, measures or publishes. Gives the time of the blow."""
     stages = 2 * len(SIZES)
     stage = luck.randrange(1, stages - 1) if victim in ("supervisor", "worker") else luck.randrange(stages + 1)
-    eventually(lambda: len(diary(lab)) >= stage, seconds=120)
+    eventually(lambda: len(diary(lab)) >= stage or run.poll() is not None, seconds=120)
+    assert len(diary(lab)) >= stage, run.communicate()
     time.sleep(luck.uniform(0, 0.1 if 0 < stage < stages else 1))
     while not (found := processes_of(run, victim)) and run.poll() is None:
         time.sleep(0.01)

@@ -106,7 +106,7 @@ slurm_up() {
     --pid-file "$S/slurm/munged.pid" --seed-file "$S/slurm/seed"
   await test -S "$S/slurm/munge"
   # Any character device serves as a GPU for Slurm's bookkeeping.
-  printf 'NodeName=node2 Name=gpu File=/dev/%s\n' null zero >"$S/slurm/gres.conf"
+  printf 'NodeName=node2 Name=gpu Type=%s File=/dev/%s\n' h100 null 1g.10gb zero >"$S/slurm/gres.conf"
   cat >"$S/slurm/slurm.conf" <<CONF
 ClusterName=test
 SlurmctldHost=$(hostname -s)(10.77.0.9)
@@ -126,7 +126,7 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 GresTypes=gpu
 NodeName=node1 NodeAddr=10.77.0.1 CPUs=$(nproc) RealMemory=8000
-NodeName=node2 NodeAddr=10.77.0.2 CPUs=$(nproc) RealMemory=8000 Gres=gpu:2
+NodeName=node2 NodeAddr=10.77.0.2 CPUs=$(nproc) RealMemory=8000 Gres=gpu:h100:1,gpu:1g.10gb:1
 PartitionName=main Nodes=node[1-2] Default=YES State=UP
 ${1:-}
 CONF

@@ -70,6 +70,14 @@ def test_a_disk_with_no_room_for_the_workflows_files_is_named(lab, mount, inodes
     assert str(lab.results) in said
 
 
+def test_a_full_cache_is_not_blamed_on_the_results(lab, mount):
+    fill(cache := mount(lab.root / "cache", "size=1m"))
+    lab.environment |= {"XDG_CACHE_HOME": str(cache), "NUMBA_CACHE_DIR": str(cache)}
+    lab.configure({"toy": None})
+    assert lab.seatrial("run", code=2).startswith(f"{cache}: {FULL}")
+    assert f"{FULL}. Compiled code is kept in" in lab.seatrial("measure", "nbody", "--set", "bodies=256", code=3)
+
+
 def test_a_failure_is_kept_when_the_disk_and_tmpdir_fill_up_during_its_job(lab, mount):
     lab.environment["TMPDIR"] = str(mount(lab.results, "size=8m"))
     finish = go_on(lab, "run")

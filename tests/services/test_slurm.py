@@ -1,8 +1,16 @@
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
-from support.lab import eventually
+from support.lab import card, eventually
+
+
+@pytest.fixture(autouse=True)
+def idle_nodes(site):
+    """Until an earlier test's jobs are cleared away, their nodes are in other states."""
+    eventually(lambda: site.shell("sinfo --Node --noheader --format=%T").split() == ["idle"] * 2, 60)
 
 
 def partition(**settings):
@@ -45,8 +53,8 @@ def test_a_node_held_back_does_not_stall_the_others(site):
         run = site.start("run")
         eventually(site.records)
         eventually(lambda: "node2" not in site.shell("squeue --noheader --format=%n"))
-        assert run.poll() is None
-        assert "node1: untested: its Slurm job was still pending" in site.finish(run, 3)[0]
+        said = site.finish(run, 3)[1]
+        assert said.index("node2 cpu: passed") < said.index("node1: untested: its Slurm job was still pending")
         eventually(lambda: site.shell("squeue --noheader --format=%i").split() == [blocker])
     finally:
         site.shell(f"scancel {blocker}")
@@ -66,6 +74,49 @@ def test_drained_unknown_and_refused_nodes_are_untested_with_slurms_reason(site)
         assert cause in shown
     site.configure({"toy": None}, {"gpu": {"via": "slurm", "every_node": True}})
     assert "no nodes in a partition 'gpu'. It has: main" in site.seatrial("run", code=2)
+
+
+def test_typed_gpus_in_a_hidden_partition_under_maintenance_are_measured_from_within_another_job(site):
+    site.fit_cards([card(0), card(1), card(2)])
+    node = {"via": "slurm", "partition": "new", "reservation": "burn-in"}
+    site.configure({"toy": None}, {"node2": node}, devices="gpu")
+    reserve = "reservationname=burn-in starttime=now duration=10 users=root flags=maint nodes=node2"
+    site.shell(f"scontrol create partitionname=new nodes=node2 hidden=yes && scontrol create reservation {reserve}")
+    stray = {"SLURM_NTASKS_PER_NODE": "64", "SLURM_MEM_PER_CPU": "9000", "SQUEUE_PARTITION": "main"}
+    site.environment |= stray | {"CUDA_VISIBLE_DEVICES": "", "SBATCH_MEM_PER_CPU": "1"}
+    try:
+        site.json("run")
+    finally:
+        eventually(lambda: not site.shell("squeue --noheader --all --partition=new"))
+        site.shell("scontrol delete reservationname=burn-in && scontrol delete partitionname=new")
+    assert [record["participants"][0]["device"] for record in site.records()] == ["gpu:0", "gpu:1"]
+
+
+@contextmanager
+def frozen(site, *daemons):
+    processes = [psutil.Process(int((site.services / f"{name}.pid").read_text())) for name in daemons]
+    for process in processes:
+        process.suspend()
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.resume()
+
+
+def test_when_slurm_stops_answering_a_running_job_is_kept_and_a_queued_one_given_up(site):
+    site.environment["SEATRIAL_SILENCE"] = "3"
+    site.configure({"smoulder": {"duration": "2s"}}, partition())
+    blocker = site.shell("sbatch --parsable --exclusive --nodelist=node1 --output=/dev/null --wrap='sleep 300'").strip()
+    try:
+        run = site.start("run")
+        eventually(lambda: any(log.read_text() for log in site.results.glob("logs/*/node2/0-*.log")), 120)
+        with frozen(site, "slurmctld", "slurmd1", "slurmd2"):
+            assert "node1: untested: Slurm has not answered for" in site.finish(run, 3)[0]
+        eventually(lambda: site.shell("squeue --noheader --format=%i").split() == [blocker], 60)
+    finally:
+        site.shell(f"scancel {blocker}")
+    assert site.nodes() == {"node1": "incomplete", "node2": "pass"}
 
 
 @pytest.fixture

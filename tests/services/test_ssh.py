@@ -34,8 +34,7 @@ def test_a_wrong_result_counts_even_if_its_node_is_then_cut_off(site):
     site.configure({"smoulder": {"duration": "0.1s"}}, {"node2": {"via": "ssh"}})
     site.order({"node2": "flip then dawdle"})
     run = site.start("run")
-    site.wait_until_busy()
-    site.shell("sleep 1.5")
+    eventually(lambda: any("flipped" in path.read_text() for path in site.results.glob("pending/*.json")), 120)
     with changed(site, "ip -n seatrial-0 link set port2 down", "ip -n seatrial-0 link set port2 up"):
         assert "a bit flipped" in site.finish(run, 1)[0]
         assert "a bit flipped" in site.seatrial("run", code=1)
@@ -60,10 +59,13 @@ def test_unreachable_unknown_and_aliased_hosts_are_untested_and_doctor_says_why(
 
 
 def test_nodes_run_in_parallel_even_on_one_core_of_plain_snakemake(site):
-    site.configure({"smoulder": {"duration": "3s"}}, BOTH)
-    site.finish(site.start("-c1", "-s", site.checkout / "Snakefile", program="snakemake"), 0)
-    first, second = site.records()
-    assert second["started_at"] < first["finished_at"]
+    site.configure({"toy": None}, BOTH)
+    site.order({"cpu": "dawdle"})
+    run = site.start("-c1", "-s", site.checkout / "Snakefile", program="snakemake")
+    eventually(lambda: len(list(site.results.glob("pending/*.json"))) == 2, 120)
+    run.terminate()
+    site.finish(run, 3)
+    assert len(site.records()) == 2
 
 
 def test_a_busy_node_stops_a_job_across_nodes_before_it_starts(site):

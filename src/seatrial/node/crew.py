@@ -18,6 +18,7 @@ from seatrial.workloads.allowance import shortage
 
 _GRACE = 1.0
 _OWN_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
+_GARBLED = Crash(message="one of its reports arrived garbled. The log has it", by_device=False)
 
 
 @dataclass
@@ -31,6 +32,13 @@ def _ending(status: int) -> Crash:
     code, short = os.waitstatus_to_exitcode(status), shortage()
     message = f"the process {'died of' if code < 0 else 'ended early with'} {ending(code)}"
     return Crash(message="; ".join(filter(None, (message, short))), by_device=-code in _OWN_FAULTS and not short)
+
+
+def _event_in(line: bytes, rank: int) -> Event | None:
+    try:
+        return Event.from_line(line)
+    except ValueError:  # cut short by a kill, or mixed with other ranks' output. It may have told of a wrong result
+        return Event(rank=rank, crash=_GARBLED)
 
 
 def _reap(pid: int, seconds: float) -> int | None:
@@ -102,9 +110,9 @@ class Crew:
             data = os.read(pipe, 1 << 16)
             *lines, child.unfinished_line = (child.unfinished_line + data).split(b"\n")
             for line in lines:
-                if event := Event.from_line(line):
+                if event := _event_in(line, child.rank):
                     yield event
-                else:
+                if not event or event.crash is _GARBLED:
                     print(line.decode(errors="replace"), file=sys.stderr, flush=True)
             if not data and (status := _reap(child.pid, _GRACE)) is not None:
                 self._forget(pipe)

@@ -77,6 +77,10 @@ class Ledger:
             now, {self._job.seats[r].device.identity: now - each.stage_began for r, each in running.items()}
         )
 
+    def _was_wrong(self, rank: int, outcome: Outcome) -> bool:
+        """A command that only fails to say that it succeeded may just have a mistyped pattern."""
+        return outcome.wrong and bool(self.accounts[rank].wrong or not self._job.command)
+
     def _broke(self, rank: int, outcome: Outcome) -> bool:
         """On a CPU outside a burn, a hang or crash is far more likely our fault than the device's."""
         return bool(outcome.broke and self._is_alone and (self._workload.health or self._job.seats[rank].device.gpu))
@@ -98,7 +102,7 @@ class Ledger:
                 else (progress and progress.note) or account.stage,
                 rate=account.rate,
                 errors=progress and progress.errors,
-                wrong=account.check.detail if account.check and outcome.wrong else None,
+                wrong=account.check.detail if account.check and self._was_wrong(rank, outcome) else None,
                 broke=outcome.reason if self._broke(rank, outcome) else None,
                 seconds_left=account.seconds_left(now),
                 sensors={name: value for name, value in self._telemetry.now(device.identity).items() if name in UNITS},
@@ -109,9 +113,7 @@ class Ledger:
         seat, account = self._job.seats[rank], self.accounts[rank]
         meter = self._telemetry.meters.get(seat.device.identity, Meter())
         status, reason = outcome.status, outcome.reason
-        # A command that only fails to say that it succeeded may just have a mistyped pattern.
-        is_wrong = outcome.wrong and bool(account.wrong or not self._job.command)
-        fault = is_wrong or self._broke(rank, outcome)
+        fault = self._was_wrong(rank, outcome) or self._broke(rank, outcome)
         vitals = [*counters, *account.vitals]
         if self._workload.health:
             vitals += health.under_load(meter) if seat.device.gpu else ()

@@ -2,6 +2,7 @@
 
 import base64
 import ctypes
+import errno
 import os
 import signal
 import sys
@@ -69,6 +70,8 @@ def _gpu_shortage() -> str | None:
 
 def _crash(error: Exception) -> Crash:
     text = " ".join(f"{type(error).__name__}: {error}".split())[:1000]
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:
+        text += ". Compiled code is kept in NUMBA_CACHE_DIR or else beside its source, and in CUPY_CACHE_DIR or ~/.cupy"
     from_cuda = type(error).__module__.startswith(("cupy_backends", "cuda"))
     says_so = any(words in text.lower() for words in ("out of memory", "alloc"))
     short = _gpu_shortage() if from_cuda else shortage()

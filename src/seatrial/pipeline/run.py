@@ -46,6 +46,19 @@ def _stage(method: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
+def _explained(error: BaseException, results: Path) -> BaseException:
+    """A failed write names no file. Snakemake names one from within `work`, at times inside its own error."""
+    cause = error.__context__ if type(error).__name__ == "WorkflowError" else error
+    if not (isinstance(cause, OSError) and cause.strerror):
+        return error
+    if cause.filename and Path(str(cause.filename)).is_absolute():
+        return cause
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()  # Snakemake copies the workflow there
+    suspects = [results] if cause.filename else [results, cache]
+    full = [each for each in suspects if each.exists() and shutil.disk_usage(each).free < 2**20]
+    return OSError(cause.errno, cause.strerror, " or ".join(map(str, full or suspects)))
+
+
 class Run:
     """A `place` is a node, or the name of a group of nodes that a workload spans."""
 
@@ -76,18 +89,10 @@ class Run:
         try:
             yield
         except (Exception, SystemExit) as error:  # Snakemake would wait for ever on a thread that exits
-            self.problem = self.problem or self._explained(error)
+            self.problem = self.problem or _explained(error, self.results)
             self.processes.stop()
             if log and not isinstance(error, InputError | OSError):
                 log.write_text(traceback.format_exc())
-
-    def _explained(self, error: BaseException) -> BaseException:
-        """A failed write names no file. Snakemake names one from within `work`, at times inside its own error."""
-        cause = error.__context__ if type(error).__name__ == "WorkflowError" else error
-        if not (isinstance(cause, OSError) and cause.strerror):
-            return error
-        is_named = cause.filename and Path(str(cause.filename)).is_absolute()
-        return cause if is_named else OSError(cause.errno, cause.strerror, str(self.results))
 
     def open(self) -> None:
         """Take the results for this run, clear away what earlier runs left, and read the store."""
