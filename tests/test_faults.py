@@ -152,7 +152,7 @@ def test_a_damaged_record_is_named_and_never_passed_over(lab):
     whole = path.read_text()
     path.write_text(whole[:200])
     assert f"{path.name} is damaged" in lab.seatrial("run", code=2)
-    path.write_text(whole.replace('"schema":1', '"schema":99'))
+    path.write_text(re.sub(r'"schema":\d+', '"schema":99', whole))
     assert "newer Seatrial" in lab.seatrial("run", code=2)
 
 
@@ -184,6 +184,23 @@ def test_a_reader_that_goes_away_costs_neither_the_record_nor_the_exit_code(lab,
     run.stdout.close()
     assert run.wait() == 0
     assert lab.verdicts()["campaign"]["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("order", "status"), [(None, "passed"), ("wrong", "failed")])
+def test_a_result_that_a_killed_run_had_not_yet_heard_is_kept(lab, order, status):
+    go = lab.root / "go"
+    plug_in(lab, f"open('{lab.root}/busy', 'w')\n        while not os.path.exists('{go}'): time.sleep(0.01)")
+    lab.order({"cpu": order})
+    run = lab.start("measure", "brittle", "--set", "duration=0.1s")
+    lab.wait_until_busy()
+    run.send_signal(signal.SIGSTOP)
+    go.touch()
+    eventually(lambda: len(lab.processes("measure", "seatrial.node")) == 0)
+    run.kill()
+    run.communicate()
+    pending.recover(Store(lab.results))
+    assert [record["status"] for record in lab.records()] == [status]
+    assert not list((lab.results / "pending").iterdir())
 
 
 def test_a_crash_outlives_the_killing_of_its_run_while_other_cards_burn_on(lab):

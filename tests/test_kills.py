@@ -85,12 +85,12 @@ def test_a_kill_loses_no_finished_measurement_and_invents_none(lab, seed):
     passed = {each["participants"][0]["facts"]["name"] for each in results if each["status"] == "passed"}
     assert passed <= {entry["name"] for entry in diary(lab, "right")}
 
-    # Only a result that was on its way to the disk at the very moment may have had to be measured again.
+    # A result is measured again only if it had not left the job's own processes when they were stopped.
     newest = {entry["size"]: entry for entry in diary(lab, "right", "wrong")}
     again = [entry for entry in diary(lab, "right", "wrong") if entry != newest[entry["size"]]]
     assert len(again) <= 1
-    assert all(struck - entry["at"] < 1 for entry in again)
     for entry in again:
+        assert struck - entry["at"] < (0 if victim in ("controller", "group") else 1)
         assert any(each["status"] == "error" and each["options"]["size"] == entry["size"] for each in records)
     lags = [f"{entry['event']} {struck - entry['at']:.3f}s before" for entry in again]
     print(f"{number.name} to {victim}: exit code {run.returncode}, {len(stored)} stored, measured again: {lags}")

@@ -1,7 +1,8 @@
 """A job has a stand-in record on the disk from its start, since its run may die before the real one is stored.
 
 The stand-in takes in each fault as soon as it is heard of. Its run keeps the file locked, and removes it once the
-record is stored. One that is found unlocked was left by a run that died, and is stored in the record's place.
+record is stored. One that is found unlocked was left by a run that died, and is stored in the record's place;
+unless the node outlived that run, and its log ends in a record that says more.
 """
 
 import fcntl
@@ -9,21 +10,32 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from seatrial.campaign.store import Store, entries, parse, sync
 from seatrial.model.base import InputError
 from seatrial.model.record import Record
+from seatrial.node.line import RECORD_MARK
 
 PENDING = "pending"
 _ROOM = 2**17
 """Bytes for each device of a job, with the longest telemetry that a record keeps."""
 
 
+def _link_to_log(stand_in: Path) -> Path:
+    return stand_in.with_name(f".{stand_in.stem}.log")
+
+
+def _remove(stand_in: Path) -> None:
+    for path in (stand_in, _link_to_log(stand_in)):
+        path.unlink(missing_ok=True)
+
+
 class StandIn:
     """Holds room on the disk too, so that a job starts only if its record can be kept."""
 
-    def __init__(self, results: Path, record: Record) -> None:
+    def __init__(self, results: Path, record: Record, log: Path | None = None) -> None:
         self.path = results / PENDING / f"{os.urandom(6).hex()}.json"
         self._draft = self.path.with_name(f".{self.path.stem}")
         self._lock, self._room = ExitStack(), ExitStack()
@@ -32,6 +44,8 @@ class StandIn:
             self.path.parent.mkdir(exist_ok=True)
             room = self._room.enter_context(tempfile.TemporaryFile(dir=self.path.parent, prefix="."))  # noqa: SIM115
             os.posix_fallocate(room.fileno(), 0, _ROOM * len(devices) + len(record.model_dump_json()))
+            if log:
+                _link_to_log(self.path).symlink_to(os.path.relpath(log.resolve(), self.path.parent.resolve()))
             self._write(record)
         except OSError as error:
             self.close()
@@ -58,12 +72,34 @@ class StandIn:
             self._room.close()
         return False
 
+    def settle(self, record: Record) -> bool:
+        """Hold the job's own record, which nothing in the log may replace. Returns whether the disk took it."""
+        if is_held := self.update(record):
+            _link_to_log(self.path).unlink(missing_ok=True)
+        return is_held
+
+    def remove(self) -> None:
+        _remove(self.path)
+
     def close(self) -> None:
         """Leave the file, if it is still there, to the next run."""
         self._room.close()
         self._lock.close()
         with suppress(OSError):
             self._draft.unlink()
+
+
+def _accused(record: Record) -> set[int]:
+    return {each.rank for each in record.participants if each.fault or each.status == "failed"}
+
+
+def _fullest(stand_in: Record, log: Path) -> Record:
+    with suppress(OSError, ValueError):  # logs may be deleted, and most end in no record
+        own = Record.model_validate_json(log.read_bytes().rpartition(RECORD_MARK.encode())[2].partition(b"\n")[0])
+        if own.key == stand_in.key and (own.status == "passed" or _accused(own) > _accused(stand_in)):
+            end = datetime.fromtimestamp(log.stat().st_mtime, UTC)  # by the controller's clock, like any record
+            return own.model_copy(update={"started_at": end - (own.finished_at - own.started_at), "finished_at": end})
+    return stand_in
 
 
 def _left(store: Store, mode: str, lock: int) -> Iterator[tuple[Path, Record | None]]:
@@ -75,15 +111,16 @@ def _left(store: Store, mode: str, lock: int) -> Iterator[tuple[Path, Record | N
                 record = parse(Record, file.read(), path, "It may have held a failure. Restore it, or remove it.")
                 if record.origin != "measured":
                     raise InputError(f"{path} was not measured here, so it cannot count here. Remove it.")
-                is_stored = any(each.finished_at == record.finished_at for each in store.attempts.get(record.key, ()))
-                yield path, None if is_stored else record
+                fullest = _fullest(record, _link_to_log(path))
+                ends = {each.finished_at for each in store.attempts.get(record.key, ())}
+                yield path, fullest if ends.isdisjoint((record.finished_at, fullest.finished_at)) else None
 
 
 def recover(store: Store) -> None:
     for path, record in _left(store, "r+b", fcntl.LOCK_EX):
         if record:
             store.add(record)
-        path.unlink()
+        _remove(path)
 
 
 def foresee(store: Store) -> None:

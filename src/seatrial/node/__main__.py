@@ -14,14 +14,13 @@ from seatrial.node.streams import forgive
 
 
 def _measure() -> None:
-    from seatrial.model.messages import Message
     from seatrial.node.line import Line
     from seatrial.node.supervisor import measure
 
     forgive("stdout")
     forgive("stderr")
     line = Line()
-    line.send(Message(record=measure(line.job, line)))
+    line.conclude(measure(line.job, line))
     os._exit(0)  # a sensor's thread may be stuck in the driver
 
 

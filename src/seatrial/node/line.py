@@ -11,6 +11,9 @@ import time
 from collections.abc import Mapping
 
 from seatrial.model.messages import Assignment, Lane, Message, Point
+from seatrial.model.record import Record
+
+RECORD_MARK = "\n@record "
 
 
 class Line:
@@ -54,6 +57,11 @@ class Line:
     def send(self, message: Message) -> None:
         sys.stdout.buffer.write(message.model_dump_json().encode() + b"\n")
         sys.stdout.buffer.flush()
+
+    def conclude(self, record: Record) -> None:
+        """The log gets the record too, for the next run to find should this one's controller be dead."""
+        self.send(Message(record=record))
+        print(RECORD_MARK + record.model_dump_json(), file=sys.stderr, flush=True)
 
     def show(self, lanes: tuple[Lane, ...]) -> None:
         self.send(Message(lanes=lanes))

@@ -73,11 +73,13 @@ def keep(store: Store, record: Record, is_pending: bool = False) -> Record:
 class Attempt:
     """One attempt, from its stand-in to its stored record. `if_lost` is the reason if it never gets there."""
 
-    def __init__(self, job: Job, why: str, store: Store, display: Display, if_lost: str = "the run was killed") -> None:
+    def __init__(
+        self, job: Job, why: str, store: Store, display: Display, log: Path | None, if_lost: str = "the run was killed"
+    ) -> None:
         self._job, self._store, self._display, self._if_lost = job, store, display, if_lost
         self._began = time.monotonic()
         self._faults: set[tuple[str, str, bool]] = set()
-        self._stand_in = StandIn(store.results, unfinished(job, date_of(self._began), if_lost))
+        self._stand_in = StandIn(store.results, unfinished(job, date_of(self._began), if_lost), log)
         display.started(job, why)
 
     def show(self, lanes: Sequence[Lane]) -> None:
@@ -91,12 +93,12 @@ class Attempt:
         """The job could not be started or followed. Only a fault is worth keeping of that."""
         with closing(self._stand_in), suppress(OSError):
             if not self._faults:
-                self._stand_in.path.unlink()
+                self._stand_in.remove()
 
     def finish(self, record: Record) -> Record:
         with closing(self._stand_in):
-            stored = keep(self._store, record, self._stand_in.update(record))
-            self._stand_in.path.unlink(missing_ok=True)
+            stored = keep(self._store, record, self._stand_in.settle(record))
+            self._stand_in.remove()
         self._display.finished(self._job, stored)
         return stored
 
@@ -104,7 +106,7 @@ class Attempt:
 def attempt(
     job: Job, why: str, measure: Callable[[Job, Path, Show], Record], store: Store, log: Path, display: Display
 ) -> Record:
-    made = Attempt(job, why, store, display)
+    made = Attempt(job, why, store, display, log)
     try:
         record = measure(job, log, made.show)
     except Exception:

@@ -70,7 +70,7 @@ def measure_as_guest(
 
     display, made, records = Display(), [], []
     if_lost = "the launcher ended the job, as it does when a rank is killed"
-    first(lambda: made.append(Attempt(job, "", _open(results), display, if_lost)))
+    first(lambda: made.append(Attempt(job, "", _open(results), display, None, if_lost)))
 
     def keep(record: Record) -> None:
         records.append(made[0].finish(record))
