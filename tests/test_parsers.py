@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 from support import machines
 from support.logs import BANNER, BURN, COLUMNS, HPL, MXP, RESIDUAL, composite
 
-from seatrial.campaign import hosts
+from seatrial.analysis.findings import show_options
+from seatrial.analysis.rows import option_words
+from seatrial.campaign import hosts, slurm
+from seatrial.cli import measure
 from seatrial.exchange import importing
 from seatrial.model.base import InputError
 from seatrial.model.key import show_cores
@@ -189,3 +192,25 @@ def test_no_value_of_cuda_visible_devices_leaves_neither_a_card_nor_an_obstacle(
     named = {"0": "gpu:0", "1": "gpu:1", "GPU-00000001": "gpu:1"}
     assert {card.name for card in visible} == {named[word] for word in words if word in named}
     assert bool(obstacles) == (not visible or any(word.strip() and word not in named for word in words))
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["gpu", "gpu:a100", "gpu:1g.5gb", "gpu:2080", "shard:a100", "mps"]),
+            st.integers(0, 64),
+            st.sampled_from(["", "(S:0)", "(S:0,1)", "(S:0-3)"]),
+        )
+    ),
+    st.text("gpu:,()S019²", max_size=20),
+)
+def test_slurms_resources_count_gpus_alone_and_any_text_gives_a_count(resources, noise):
+    listed = ",".join(f"{kind}:{count}{sockets}" for kind, count, sockets in resources) or "(null)"
+    assert slurm.gpus_in(listed) == sum(count for kind, count, _ in resources if kind.startswith("gpu"))
+    assert slurm.gpus_in(noise) >= 0
+
+
+@given(st.dictionaries(st.from_regex(r"x[a-z_]{0,8}", fullmatch=True), st.integers() | st.sampled_from(["a b", "a=b"])))
+def test_options_as_tables_show_them_can_be_typed_back_with_set(options):
+    typed = measure._options(option_words(show_options(options)))
+    assert typed == {name: str(value) for name, value in options.items()}

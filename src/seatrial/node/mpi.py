@@ -60,8 +60,10 @@ def launcher(site: bool) -> list[str]:
     if site or not program.exists():
         program = _site_launcher()
         use_site_library()
-    flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"] if _is_open_mpi(program) else []
-    return [str(program), *flags]
+    if not _is_open_mpi(program):
+        return [str(program)]
+    no_ssh = ["--mca", "plm_rsh_agent", "false"]  # or it refuses to start without one, although every rank is here
+    return [str(program), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *no_ssh]
 
 
 def lend(job: Job) -> str:
