@@ -18,7 +18,10 @@ import kernels
 from peers import MissingPeerError, hpl, lj, nbody, tracking
 
 from seatrial import workloads
+from seatrial.model.job import Seat
 from seatrial.node.probe import probe
+from seatrial.workloads.nbody.check import reference
+from seatrial.workloads.nbody.problem import draw
 
 ON_H100 = tomllib.loads(Path(__file__).with_name("h100.toml").read_text())
 PARTS = ("nbody", "hpl", "tracking", "eemumu", "gridding", "degridding", "lj", "burn", "variants", "kernels")
@@ -38,7 +41,7 @@ def show(header, alignment, rows):
     """Each row is printed as soon as it is measured."""
     lines = [f"| {' | '.join(header)} |", f"|{'|'.join('---:' if side == '>' else '---' for side in alignment)}|"]
     for row in rows:
-        print(*lines, f"| {' | '.join(row)} |".replace("|  |", "| |"), sep="\n", flush=True)
+        print(*lines, f"| {' | '.join(row)} |", sep="\n", flush=True)
         lines = []
     print(end="" if lines else "\n")
 
@@ -98,9 +101,11 @@ def burns():
 
 
 def variants(gpu):
+    from seatrial.workloads.nbody.gpu import ClassicTrial
+
     for bodies, peers in ON_H100["variants"].items():
-        start = partial(checked.start, "nbody", gpu, bodies=bodies)
-        cells = (f"{checked.rate(start(variant=name), 0.1):,.0f} ({peer:,})" for name, peer in peers.items())
+        start = partial(ClassicTrial, reference(draw(int(bodies), "fp32"), Seat.whole(gpu).threads))
+        cells = (f"{checked.rate(start(name), 0.1):,.0f} ({peer:,})" for name, peer in peers.items())
         yield f"{int(bodies):,}", *cells
 
 
