@@ -1,6 +1,2 @@
-include: "workflow/Snakefile"
-
-
-# Snakemake forgets the default target of an included file.
-if workflow.modifier.is_main_snakefile():
-    workflow.default_target = "all"
+# A plain `include` would lose the default target.
+workflow.include("workflow/Snakefile", overwrite_default_target=True)

@@ -25,6 +25,8 @@ _SNAKEMAKE_LOG = logging.getLogger("snakemake.logging")
 
 def request_of(config: Mapping[str, Any], campaign: Callable[[tuple[str, ...], dict[str, Any]], Campaign]) -> Request:
     """Takes the options of `seatrial run` from a Snakemake config. `campaign` is given `only`, and the rest."""
+    if isinstance(condition := config.get("condition"), float):
+        raise InputError(f"Snakemake has read the condition as the number {condition}, and may have cut it. Quote it.")
     settings = {name: str(value) if isinstance(value, int | float) else value for name, value in config.items()}
     results = Path(settings.pop("results", "results"))
     if "{" in os.path.relpath(results):
@@ -40,7 +42,12 @@ def _from_arguments(workflow: Any) -> Request:
     files = workflow.config_settings.configfiles
     if len(files) > 1:
         raise InputError("A campaign has one config file. Merge them, or override settings with --config.")
-    return request_of(workflow.config_settings.config, partial(find_campaign, Path(files[0]) if files else None))
+    typed = dict(each.partition("=")[::2] for each in workflow.config_settings.config_args or ())
+    config = {  # Snakemake would make the condition 2.10 the same as 2.1
+        name: typed.get(name, value) if isinstance(value, int | float) else value
+        for name, value in workflow.config_settings.config.items()
+    }
+    return request_of(config, partial(find_campaign, Path(files[0]) if files else None))
 
 
 def conclude(run: Run) -> None:
