@@ -27,9 +27,22 @@ def test_no_command_hides_in_a_block_that_is_not_run(page):
             assert not re.search(r"^\W*(seatrial|snakemake|make|python3?) [\w./-]+( |$)", block.text, re.M), block.place
 
 
-def test_each_command_that_is_mentioned_has_the_options_that_it_is_given(page):
+def mentions(page):
     lines = [line for block in manual.blocks(page) if block.language == "sh" for line in block.lines()]
-    for text in (*lines, *(code.content for code in manual.inline(page, "code_inline"))):
+    return [*lines, *(code.content for code in manual.inline(page, "code_inline"))]
+
+
+def test_each_script_and_make_target_that_is_mentioned_exists(page):
+    for text in mentions(page):
+        if target := re.match(r"make ([a-z-]+)", text):
+            assert f"\n{target[1]}:" in (CHECKOUT / "Makefile").read_text(), text
+        if script := re.search(r"benchmarks/[\w/]+\.\w+", text):
+            source = (CHECKOUT / script[0]).read_text()
+            assert all(f'"{option}"' in source for option in re.findall(r"--[\w-]+", text)), text
+
+
+def test_each_command_that_is_mentioned_has_the_options_that_it_is_given(page):
+    for text in mentions(page):
         if mention := re.search(r"(?:^|[ /])seatrial ([a-z-][^#|;&>]*)", text):
             command, words = typer.main.get_command(app), mention[1].split()
             while hasattr(command, "commands") and words and not words[0].startswith("-"):
