@@ -13,6 +13,7 @@ from seatrial.campaign.load import build
 from seatrial.campaign.source import Source
 from seatrial.campaign.suites import suites
 from seatrial.model.base import InputError, OptionError
+from seatrial.pipeline.request import Request, find_campaign
 
 STREAMING = ("bfs", "fft", "hotspot", "kmeans", "memory", "reduction", "scan", "sort", "spmv", "srad", "stencil")
 
@@ -46,10 +47,10 @@ def test_automatic_sizes_outgrow_the_cache_and_fit_the_device(name):
         passes = getattr(problem.options, "sweeps", getattr(problem.options, "rounds", 1))
         return workloads.load(name).demand(problem.options).traffic / passes
 
-    large = machines.host(cores=tuple(range(128)), memory=512 * machines.GIB)
+    large = machines.host(cores=tuple(range(16)), cache=768 * 2**20, memory=512 * machines.GIB)
     on_cpu, usual, matched = planned(name, [machines.cpu(**dict(large)), machines.gpu(on=large)])
     assert traffic(usual) > 450 * 2**20
-    assert traffic(on_cpu) > 128 * 14 * 2**20
+    assert traffic(on_cpu) > 2 * large.cache
     assert matched.options == on_cpu.options
     (squeezed,) = planned(name, [machines.gpu(memory=machines.GIB // 2)])
     assert traffic(squeezed) < traffic(usual)
@@ -76,6 +77,28 @@ def test_only_takes_a_suite_and_copies_between_cards_need_two(lab):
     lab.fit_cards([card(0), card(1)])
     lab.configure(["nbody", "device", "rodinia"])
     assert {job.split()[0] for job in lab.due("--only", "device")} == set(suites()["device"])
+
+
+def test_only_keeps_a_config_that_has_some_of_the_suite_and_never_takes_the_roofs_for_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.yaml").write_text("workloads: [mri-fhd, memory]")
+    campaign = find_campaign(None, ("parboil",), {})
+    assert Request(campaign, tmp_path, ("parboil",)).only == ("memory", "mri-fhd")
+    with pytest.raises(InputError, match="has no workload 'vmd'"):
+        Request(campaign, tmp_path, ("vmd",))
+    assert find_campaign(None, ("vmd",), {}).workloads == ["gemm", "memory", "coulomb"]
+
+
+def test_a_limit_can_be_on_a_figure_beside_the_headline(tmp_path):
+    limit = {"workload": "scan", "metric": "rate_with_transfers"}  # which is simulated as 90 GB/s
+    for least, verdict in (("80 GB/s", "pass"), ("0.1 TB/s", "fail")):
+        assert judged(tmp_path, {"workloads": ["scan"], "limits": [limit | {"min": least}]}).verdict == verdict
+
+
+def test_copies_fit_on_many_small_slices():
+    assert (
+        len(planned("transfer", [machines.gpu(index, mig=True, memory=5 * machines.GIB) for index in range(56)])) == 56
+    )
 
 
 def test_a_suite_leaves_out_what_has_no_device_but_a_workload_asked_for_by_name_is_missed(lab):

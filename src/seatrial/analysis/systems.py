@@ -18,7 +18,7 @@ def _describe(device: Device) -> dict[str, object]:
     row: dict[str, object] = {"node": device.node, "device": device.name, "model": device.model}
     row |= {"memory": device.memory}
     row |= gpu.model_dump(exclude={"name", "model", "memory", "near_cores", "unknown"}) if gpu else {}
-    described = host.model_dump(exclude={"cores", "physical_cores", "image", "environment", "unknown"})
+    described = host.model_dump(exclude={"cores", "physical_cores", "cache", "image", "environment", "unknown"})
     described |= {"runtime": host.image.runtime if host.image else "native"}
     described |= {f"image_{name}": value for name, value in host.image or ()}
     described |= {"environment": " ".join(f"{name}={value}" for name, value in host.environment.items()) or None}

@@ -37,7 +37,7 @@ class Bound:
 
 def _units(workload: Workload[Any], command: Definition | None) -> dict[str, str]:
     """Of each metric that a limit can be on."""
-    own = {name: gauge.unit for name, gauge in command.metrics.items()} if command else {}
+    own = {name: gauge.unit for name, gauge in command.metrics.items()} if command else dict(workload.metrics)
     return _SENSOR_UNITS | {"rate": workload.unit, "rate_per_watt": f"{workload.unit}/W"} | own
 
 

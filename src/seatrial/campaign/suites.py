@@ -46,9 +46,15 @@ def spell_out(entries: Mapping[str, Any], handling: Collection[str]) -> dict[str
     return found
 
 
+def is_among(name: str, known: Collection[str]) -> bool:
+    """Whether `known` has this workload, or some of this suite. The roofs, which every suite has, do not count."""
+    return name in known or any(each in known and not workloads.load(each).roof for each in members(name))
+
+
 def among(names: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
-    """`names`, with a suite replaced by those of its members that are `known`, if any are."""
+    """`names`, with each suite that is among `known` replaced by its members there."""
     chosen = (
-        [name] if name in known else [each for each in members(name) if each in known] or [name] for name in names
+        [each for each in members(name) if each in known] if name not in known and is_among(name, known) else [name]
+        for name in names
     )
     return tuple(dict.fromkeys(name for group in chosen for name in group))

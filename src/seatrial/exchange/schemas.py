@@ -30,7 +30,7 @@ def _verdicts() -> Any:
 def _systems() -> Any:
     host, gpu = ({name: field.annotation for name, field in each.model_fields.items()} for each in (Host, Gpu))
     columns = {f"host_{name}" if name in gpu else name: kind for name, kind in host.items()} | gpu
-    for name in ("name", "near_cores", "physical_cores", "image", "host_unknown"):
+    for name in ("name", "near_cores", "physical_cores", "cache", "image", "host_unknown"):
         del columns[name]
     columns |= {f"image_{name}": field.annotation for name, field in Image.model_fields.items()}
     columns |= dict.fromkeys(("device", "runtime", "cores", "environment", "unknown"), str) | {"price": float}

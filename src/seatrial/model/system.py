@@ -31,6 +31,8 @@ class Host(Frozen):
     """The widest vector extension: avx512, avx2, avx, sse2, sve or neon."""
     max_clock_mhz: float | None = None
     governor: str | None = None
+    cache: int | None = None
+    """Bytes in the last-level caches of `cores`."""
     memory: int
     """Total bytes, or the cgroup's limit where that is lower."""
     board: str | None = None

@@ -39,6 +39,12 @@ def _physical(cores: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(first.values()))
 
 
+def _cache(cores: tuple[int, ...]) -> int | None:
+    last = (max((_CPUS / f"cpu{core}/cache").glob("index*"), default=None) for core in cores)
+    sizes = {_text(each / "shared_cpu_list"): _text(each / "size") for each in last if each}
+    return sum(int(size.removesuffix("K")) for size in sizes.values()) * 1024 or None
+
+
 def _dmi(*names: str) -> str:
     return " ".join(_text(_DMI / name) for name in names)
 
@@ -72,6 +78,7 @@ def describe() -> Host:
             "sockets": lambda: len({_text(_CPUS / f"cpu{core}/topology/physical_package_id") for core in cores}),
             "max_clock_mhz": lambda: int(_text(_CPUS / f"cpu{cores[0]}/cpufreq/cpuinfo_max_freq")) / 1000,
             "governor": lambda: ",".join(sorted({_text(_CPUS / f"cpu{c}/cpufreq/scaling_governor") for c in cores})),
+            "cache": lambda: _cache(cores),
             "board": lambda: _dmi("board_vendor", "board_name"),
             "bios": lambda: _dmi("bios_version"),
             "os": lambda: platform.freedesktop_os_release()["PRETTY_NAME"],

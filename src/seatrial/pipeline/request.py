@@ -79,7 +79,7 @@ def find_campaign(config: Path | None, only: tuple[str, ...], overrides: Mapping
     campaign = load.load(
         next((path for path in _USUAL_PLACES if path.exists()), load.PRESETS / "default.yaml"), overrides
     )
-    if {each for name in only for each in suites.members(name) or [name]} <= set(campaign.workloads):
+    if all(suites.is_among(name, campaign.workloads) for name in only):
         return campaign
     return load.build(
         {"workloads": list(only), "campaign": "-".join(("only", *only))[:100], **overrides}, Source("--only")

@@ -157,6 +157,8 @@ class Workload(Generic[OptionsT]):
     no sample for the power sensor. A stepwise sample is one step, and a long one is not repeated."""
     small: Mapping[str, object] = field(default_factory=dict)
     """Options for a quick problem of an odd size. Tests run it, and corrupt its output."""
+    metrics: Mapping[str, str] = field(default_factory=dict)
+    """The unit of each figure and aside, by name, so that a config can set a limit on it."""
     needs: str | None = None
     """What a node lacks when `plan` gives no job for it, if that can happen."""
     suites: tuple[str, ...] = ()

@@ -15,13 +15,15 @@ from seatrial.model.base import OptionError
 from seatrial.model.job import Seat
 from seatrial.model.system import Device
 from seatrial.model.units import memory_bytes, show_bytes
-from seatrial.workloads.contract import Context, Demand, OptionsT, Problem, Trial, Workload
+from seatrial.workloads.contract import WITH_TRANSFERS, Context, Demand, OptionsT, Problem, Trial, Workload
 from seatrial.workloads.fit import room
 
 EVERY = "kernels"
 """The suite that has them all."""
-_CORES_AT_USUAL_SIZE = 32
-"""A usual step streams 512 MiB. That is 16 MiB for each of these, and no CPU has so much cache for a core."""
+_USUAL_TRAFFIC = 2**29
+"""About what a pass over a problem of the usual size moves."""
+_CACHE_OF_A_CORE = 2**23
+"""A generous guess, for a host that does not say."""
 _MOST_GROWTH = 8
 _SLOWEST = Demand(work=0, operations=1e9, traffic=2e8)
 """What any CPU does in a second, with the warm-up, the checks and three samples."""
@@ -48,9 +50,9 @@ class Size:
         return int(count ** (1 / self.power)), memory
 
     def automatic(self, device: Device) -> int:
-        """The usual size, or one with 2, 4 or 8 times the data for a large CPU, halved until it fits."""
-        share, cores = 1.0, 0 if device.gpu or not self.streams else len(device.host.physical_cores)
-        while share < min(cores / _CORES_AT_USUAL_SIZE, _MOST_GROWTH):
+        """The usual size, doubled in data until it is twice a CPU's cache, and halved until it fits."""
+        share, cache = 1.0, device.host.cache or _CACHE_OF_A_CORE * len(device.host.physical_cores)
+        while self.streams and not device.gpu and share < min(2 * cache / _USUAL_TRAFFIC, _MOST_GROWTH):
             share *= 2
         while (size := 16 * int(self.usual * share ** (1 / self.power) / 16)) > self.room(device)[0]:
             share /= 2
@@ -100,13 +102,14 @@ def kernel(
         pace="brief",
         suites=(*suites, EVERY),
         demand=demand,
+        metrics={WITH_TRANSFERS: declared["unit"]},
         **declared,
     )
 
 
-def message_bytes(size: str, gpus: Sequence[Device] = ()) -> int:
-    """The option `size` of a copy between `gpus` and their host, or each other."""
-    most = min((room(each, 5 * len(gpus), len(gpus) + 1)[0] for each in gpus), default=2**62)
+def message_bytes(size: str, gpus: Sequence[Device] = (), held: int = 1) -> int:
+    """The option `size` of a copy, of which each of `gpus` must hold so many."""
+    most = min((room(each, 5 * held, held)[0] for each in gpus), default=2**62)
     if not 0 < (count := memory_bytes(size, 0)) <= most:
         raise OptionError("size", f"Give an amount from 1 B to {show_bytes(most)}, such as 16MiB.")
     return count

@@ -35,7 +35,8 @@ def pose(options: CoulombOptions) -> Case:
 
     def judge(potential: Array) -> Check:
         flat = potential.ravel()
-        errors = np.append((flat[points] - exact) / scales, np.abs(flat + flat[::-1]).max() / (2 * scales.max()))
+        unmatched = np.max(in_stretches(lambda rows: np.abs(flat[rows] + flat[::-1][rows]).max(), flat.size))
+        errors = np.append((flat[points] - exact) / scales, unmatched / (2 * scales.max()))
         return Check.within("largest error relative to the sum of |q|/r", float(np.abs(errors).max()), _LIMIT)
 
     return Case([atoms, axis], [Blank((side, side))], judge)

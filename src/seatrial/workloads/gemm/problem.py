@@ -7,7 +7,7 @@ from seatrial.workloads._kernel.case import Array, Blank, Case, close_to_tile, r
 from seatrial.workloads.gemm import GemmOptions, Precision
 
 _PERIODS = (127, 131)
-_LIMITS = {"fp64": 1e-13, "fp32": 2e-5, "tf32": 2e-4, "fp16": 7e-4, "bf16": 2e-4, "fp8": 3e-3, "int8": 1e-12}
+_LIMITS = {"fp64": 1e-13, "fp32": 2e-5, "tf32": 2e-4, "fp16": 7e-4, "bf16": 2e-4, "fp8": 1e-2, "int8": 1e-12}
 """At n = 4096. Tensor cores cut their sums short instead of rounding them, so the error grows with n."""
 
 

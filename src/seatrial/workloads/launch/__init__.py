@@ -7,6 +7,8 @@ from seatrial.model.system import Device
 from seatrial.workloads._kernel import EVERY
 from seatrial.workloads.contract import Context, Options, Problem, Trial, Workload
 
+WAYS = ("latency", "time_when_queued", "time_in_a_graph")
+
 
 class LaunchOptions(Options):
     pass
@@ -31,6 +33,7 @@ WORKLOAD = Workload(
     plan=plan,
     start=start,
     pace="brief",
+    metrics=dict.fromkeys(WAYS, "us"),
     needs="a GPU",
     suites=("device", "shoc", EVERY),
 )

@@ -10,6 +10,7 @@ from seatrial.model.outcome import Check
 from seatrial.workloads._kernel.gpu import fill
 from seatrial.workloads.contract import Aside, Trial
 from seatrial.workloads.cuda import Replay, compile_module
+from seatrial.workloads.launch import WAYS
 
 _MICROSECONDS = 1e6
 
@@ -56,8 +57,7 @@ class Launches(_Counted):
 
     def asides(self) -> Sequence[Aside]:
         graphs = Replay(lambda: self._kernel(*self._arguments))
-        ways = {"latency": self._awaited, "time_when_queued": self._queued, "time_in_a_graph": graphs.run}
         return [
             Aside(name, "us", _Counted(self._counter, launch, 1 / _MICROSECONDS), is_time=True)
-            for name, launch in ways.items()
+            for name, launch in zip(WAYS, (self._awaited, self._queued, graphs.run), strict=True)
         ]

@@ -42,6 +42,8 @@ WORKLOAD = Workload(
     options=NetworkOptions,
     plan=plan,
     start=start,
+    metrics={"slowest link": "GB/s", "allreduce rate": "GB/s"}
+    | dict.fromkeys(("latency", "worst latency", "allreduce latency"), "us"),
     pace="stepwise",  # so that no message is overwritten before it is checked
     mpi=True,
     across=True,

@@ -18,9 +18,11 @@ class PeerOptions(Options):
 def plan(options: PeerOptions, devices: Sequence[Device]) -> list[Problem[PeerOptions]]:
     """One job for each node, with a rank for each whole card. CUDA cannot copy between MIG slices."""
     cards = [device for device in devices if device.gpu and not device.gpu.mig]
-    message_bytes(options.size, cards)
     nodes = ([card for card in cards if card.node == node] for node in dict.fromkeys(card.node for card in cards))
-    return [Problem(options, tuple(map(Seat.whole, own))) for own in nodes if len(own) > 1]
+    teams = [own for own in nodes if len(own) > 1]
+    for own in teams:
+        message_bytes(options.size, own, held=len(own))
+    return [Problem(options, tuple(map(Seat.whole, own))) for own in teams]
 
 
 def start(options: PeerOptions, context: Context) -> Trial:
@@ -40,6 +42,7 @@ WORKLOAD = Workload(
     pace="brief",
     mpi=True,
     small={"size": "70001 B"},
+    metrics={f"rate_at_distance_{places}": "GB/s" for places in range(1, 16)},
     needs="two whole GPUs",
     suites=("device", EVERY),
 )

@@ -15,6 +15,21 @@ from seatrial.workloads._kernel.case import SPOILT, equal, noise, repeating, til
 from seatrial.workloads._kernel.gpu import fill
 from seatrial.workloads.contract import Aside, Context, Trial
 
+_TOO_MANY_PEERS = 711
+
+
+def _connect(card: int) -> bool:
+    """Whether copies to `card` will go straight there. Without NVSwitch, CUDA allows a card 8 such peers."""
+    if not runtime.deviceCanAccessPeer(0, card):
+        return False
+    try:
+        runtime.deviceEnablePeerAccess(card)
+    except runtime.CUDARuntimeError as error:
+        if error.status != _TOO_MANY_PEERS:
+            raise
+        return False
+    return True
+
 
 class Exchange(Trial):
     def __init__(self, size: int, context: Context) -> None:
@@ -28,9 +43,7 @@ class Exchange(Trial):
         for distance in range(1, len(self._names)):
             partner = (context.rank + distance) % len(self._names)
             card = visible.index(self._names[partner])
-            if card and runtime.deviceCanAccessPeer(0, card):
-                runtime.deviceEnablePeerAccess(card)
-                self._direct += 1
+            self._direct += bool(card) and _connect(card)
             with Device(card):
                 self._targets[partner] = cupy.empty(size, np.uint8)
 

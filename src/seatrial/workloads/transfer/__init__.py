@@ -11,6 +11,8 @@ from seatrial.model.units import Memory
 from seatrial.workloads._kernel import EVERY, message_bytes
 from seatrial.workloads.contract import Context, Options, Problem, Trial, Workload
 
+LADDER = {"rate_at_4KiB": 2**12, "rate_at_64KiB": 2**16, "rate_at_1MiB": 2**20, "rate_at_16MiB": 2**24}
+
 
 class TransferOptions(Options):
     direction: Literal["up", "down"] = Field("up", description="To the GPU, or back.")
@@ -42,6 +44,7 @@ WORKLOAD = Workload(
     start=start,
     pace="brief",
     small={"size": "70001 B"},
+    metrics=dict.fromkeys(LADDER, "GB/s"),
     needs="a GPU",
     suites=("device", "shoc", EVERY),
     sweep={"direction": ["up", "down"], "host": ["pinned", "pageable"]},

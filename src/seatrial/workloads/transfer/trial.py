@@ -11,9 +11,7 @@ from seatrial.model.outcome import Check
 from seatrial.workloads._kernel.case import SPOILT, Array, equal, noise, repeating, spoil, tiled
 from seatrial.workloads._kernel.gpu import fill, pinned
 from seatrial.workloads.contract import Aside, Trial
-from seatrial.workloads.transfer import TransferOptions
-
-_LADDER = {"4KiB": 2**12, "64KiB": 2**16, "1MiB": 2**20, "16MiB": 2**24}
+from seatrial.workloads.transfer import LADDER, TransferOptions
 
 
 class Transfer(Trial):
@@ -56,8 +54,8 @@ class Transfer(Trial):
     def asides(self) -> Sequence[Aside]:
         arrays = self._on_host, self._on_device, self._landing
         return [
-            Aside(f"rate_at_{name}", "GB/s", Transfer(self._is_up, self._tile, *(each[:size] for each in arrays)))
-            for name, size in _LADDER.items()
+            Aside(name, "GB/s", Transfer(self._is_up, self._tile, *(each[:size] for each in arrays)))
+            for name, size in LADDER.items()
             if size < len(self._on_host)
         ]
 
