@@ -12,7 +12,7 @@ from seatrial.workloads.contract import Demand, Options
 Precision = Literal["fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"]
 _SIZE = Size("n", 4096, footprint=24, power=2)
 _FIRST_CAPABILITY = {"fp16": 6.0, "int8": 7.5, "tf32": 8.0, "bf16": 8.0, "fp8": 8.9}
-_BYTES = {"fp64": 24, "fp32": 12, "tf32": 12, "fp16": 6, "bf16": 8, "fp8": 6, "int8": 6}
+_BYTES = {"fp64": 24, "fp32": 12, "tf32": 12, "fp16": 6, "bf16": 8, "fp8": 4, "int8": 6}
 """Of an element of each of the three matrices."""
 
 

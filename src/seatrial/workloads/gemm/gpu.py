@@ -26,7 +26,7 @@ _TYPES = {
     "tf32": (_F32, _IN_TF32, _F32),
     "fp16": (_F16, _IN_F32, _F16),
     "bf16": (_BF16, _IN_F32, _F32),
-    "fp8": (_E4M3, _IN_F32, _F32),
+    "fp8": (_E4M3, _IN_F32, _F16),
     "int8": (_I8, _IN_I32, _I32),
 }
 """Of the factors, the arithmetic and the result."""

@@ -34,6 +34,8 @@ def pose(options: GemmOptions) -> Case:
     n, precision = resolved(options.n), options.precision
     (a, a_worth), (b, b_worth) = (_stored(random(rows).standard_normal((rows, n)), precision) for rows in _PERIODS)
     expected = (a_worth.astype(np.float64) @ b_worth.astype(np.float64).T).take(np.arange(n), 1, mode="wrap")
-    result = Blank((n, n), {"fp64": np.float64, "fp16": np.float16, "int8": np.int32}.get(precision, np.float32))
+    result = Blank(
+        (n, n), {"fp64": np.float64, "fp16": np.float16, "fp8": np.float16, "int8": np.int32}.get(precision, np.float32)
+    )
     limit = _LIMITS[precision] * max(n / 4096, 1)
     return Case([tiled(a, n), tiled(b, n)], [result], lambda product: close_to_tile(product, expected, limit))
