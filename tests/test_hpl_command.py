@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.lab import card, eventually
+from support.lab import SUPPORT, card, eventually
 
 from seatrial.workloads.hpl import dat
 
@@ -165,3 +165,12 @@ def test_tune_starts_from_a_sites_file_and_leaves_it_as_it_was(lab):
     best = max(tuned["runs"], key=lambda run: run["gflops"])
     assert dat.read(lab.folder / "HPL.tuned.dat") == replace(own, ns=(400,), nbs=(best["nb"],), grids=((1, 1),))
     assert "HPL.tuned.dat exists" in lab.seatrial("hpl", "HPL.dat", "--tune", code=2)
+
+
+def test_tune_keeps_the_largest_n_of_a_sites_file_that_fits(lab):
+    lab.environment["PYTHONPATH"] += f":{SUPPORT / 'small'}"
+    shape = ("--nb", 128, "--p", 1, "--q", 1)
+    larger = lab.json("hpl", "--dry-run", *shape)[0]["n"] + 1
+    (lab.folder / "site.dat").write_text(dat.write(dat.Dat((400, larger, 10**7), (128,), ((1, 1),))))
+    assert "N = 10000000 does not fit" in lab.seatrial("hpl", "site.dat", "--tune", *shape)
+    assert dat.read(lab.folder / "site.tuned.dat").ns == (larger,)

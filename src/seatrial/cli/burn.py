@@ -69,9 +69,10 @@ def burn(
     chosen = [f"gpu:{word}" if word[0].isdecimal() else word for word in split_names(devices)]
     if not chosen:
         system = probe_here()
-        if system.gpus or system.obstacles or not cpu:  # a machine whose cards are all missing must not pass
+        if system.gpus or system.obstacles:
             chosen = ["gpu"]
-        if not (system.gpus or system.obstacles or cpu):
+        elif not cpu:  # a machine that has lost all its cards must not pass on its CPU
+            chosen = ["gpu"]
             print(_NO_GPU, file=sys.stderr)
     if cpu or "cpu" in chosen:
         chosen, options = [*chosen, "cpu"], options | {"cpu": True}

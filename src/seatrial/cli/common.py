@@ -1,6 +1,7 @@
 """Options and endings that the commands share."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -32,6 +33,11 @@ def print_json(document: object) -> None:
 
 def leave(code: int) -> NoReturn:
     raise typer.Exit(code)
+
+
+def worst(codes: Iterable[int]) -> int:
+    """Fail outranks incomplete, which outranks pass."""
+    return max(codes, key=(0, 3, 1).index)
 
 
 def given(**settings: object) -> dict[str, object]:

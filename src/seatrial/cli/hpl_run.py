@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from seatrial.cli import hpl_output
-from seatrial.cli.common import print_json
+from seatrial.cli.common import print_json, worst
 from seatrial.cli.hpl_venue import Venue, say
 from seatrial.model.base import OptionError
 from seatrial.model.record import Record
@@ -54,8 +54,7 @@ def list_problems(venue: Venue, options: HplOptions, as_json: bool) -> int:
 
 
 def overall_exit_code(venue: Venue, records: Sequence[Record], expected: int) -> int:
-    codes = {*map(exit_code, records), 3 if venue.gaps or len(records) < expected else 0}
-    return 1 if 1 in codes else max(codes)
+    return worst([*map(exit_code, records), 3 if venue.gaps or len(records) < expected else 0])
 
 
 def run(venue: Venue, options: HplOptions, as_json: bool) -> int:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from seatrial.cli.bundle import Version, say
-from seatrial.cli.common import RESULTS, Json, Results, leave, print_json
+from seatrial.cli.common import RESULTS, Json, Results, leave, print_json, worst
 
 if TYPE_CHECKING:
     from seatrial.model.record import Record
@@ -63,8 +63,7 @@ def import_files(
     else:
         _show(records)
         print(f"\n{added} of {len(records)} results are new. Tables and report: {version / 'report.html'}")
-    codes = set(map(exit_code, records))
-    leave(1 if 1 in codes else max(codes))
+    leave(worst(map(exit_code, records)))
 
 
 def export(
