@@ -265,16 +265,19 @@ def test_a_crash_on_another_rank_of_the_users_launcher_leaves_a_record(lab, end,
 
 
 @pytest.mark.parametrize(
-    ("gres", "count"),
+    ("gres", "counts"),
     [
-        ("(null)", 0),
-        ("gpu:4(S:0,2)", 4),
-        ("gpu:a100:2(S:0-1),gpu:nvidia_a100_1g.5gb:7(S:0),shard:a100:8,mps:200", 9),
-        ("gpu:tesla:no_consume:1,v-gpu:3", 1),
+        ("(null)", {}),
+        ("gpu:4(S:0,2)", {"gpu": 4}),
+        (
+            "gpu:a100:2(S:0-1),gpu:nvidia_a100_1g.5gb:7(S:0),shard:a100:8,mps:200",
+            {"gpu:a100": 2, "gpu:nvidia_a100_1g.5gb": 7},
+        ),
+        ("gpu:tesla:no_consume:1,v-gpu:3", {"gpu:tesla": 1}),
     ],
 )
-def test_slurms_gpus_are_counted_over_all_types(gres, count):
-    assert slurm.gpus_in(gres) == count
+def test_slurms_gpus_are_counted_by_type(gres, counts):
+    assert slurm.gpus_in(gres) == counts
 
 
 def test_a_garbled_report_is_a_crash():

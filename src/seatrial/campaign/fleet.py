@@ -33,6 +33,7 @@ class Fleet:
         self._building: dict[Recipe, threading.Lock] = {}
         self._submitting = threading.Lock()
         self._queue: slurm.Queue | None = None
+        self._listings: dict[str, slurm.Listing] = {}
         self._refused: dict[str, Unreachable] | None = None
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_FILES_PER_NODE * len(campaign.nodes), hard)), hard))
@@ -47,7 +48,7 @@ class Fleet:
         nodes = {name: node for name, node in self._campaign.nodes.items() if node.via == "slurm"}
         self._refused, requests = {}, {}
         try:
-            known = slurm.listings()
+            self._listings = known = slurm.listings()
         except Unreachable as error:
             self._refused = dict.fromkeys(nodes, error)
             return
@@ -70,7 +71,7 @@ class Fleet:
         if self._refused and name in self._refused:
             raise self._refused[name]
         assert self._queue
-        return routes.srun(self._queue.wait(name, self._campaign.config.queue_timeout), str(node.host))
+        return slurm.step(self._queue.wait(name, self._campaign.config.queue_timeout), node, self._listings)
 
     def reach(self, name: str) -> None:
         node = self._campaign.nodes[name]
@@ -133,7 +134,7 @@ class Fleet:
         try:
             allocation = queue.wait("together", self._campaign.config.queue_timeout)
             for name, node in nodes.items():
-                self._runners[name] = replace(self._runners[name], route=routes.srun(allocation, str(node.host)))
+                self._runners[name] = replace(self._runners[name], route=slurm.step(allocation, node, self._listings))
             yield
         finally:
             queue.close()

@@ -40,11 +40,11 @@ def slurm_command(*words: str) -> tuple[str, ...]:
     return ("env", *unset, *words) if unset else words
 
 
-def srun(allocation: str, host: str) -> Route:
+def srun(allocation: str, host: str, *more: str) -> Route:
     """A step with all of one node of a running job."""
     flags = ("--overlap", "--whole", "--nodes=1", "--ntasks=1", "--cpu-bind=none", "--mpi=none", "--chdir=/")
     place = (f"--jobid={allocation}", f"--nodelist={host}")
-    return Route(slurm_command("srun", *place, "--quiet", "--unbuffered", *flags))
+    return Route(slurm_command("srun", *place, "--quiet", "--unbuffered", *flags, *more))
 
 
 def tethered(script: str) -> str:

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,8 +20,7 @@ from pathlib import Path
 from seatrial.campaign import images
 from seatrial.campaign.config import Node
 from seatrial.campaign.processes import Processes, Unreachable, last_words, silence
-from seatrial.campaign.routes import slurm_command
-from seatrial.model.base import ending
+from seatrial.campaign.routes import Route, slurm_command, srun
 from seatrial.model.units import show_duration
 
 WORKFLOW = (Path(__file__).parents[1] / "workflow").resolve()
@@ -45,14 +45,17 @@ class Listing:
     partitions: list[str]
     """The default one first."""
     state: str
-    gpus: int
+    gpus: dict[str, int]
+    """By type, as 'gpu:a100', or all as 'gpu'."""
     reason: str
 
 
-def gpus_in(gres: str) -> int:
-    """All types together, MIG profiles too: 'gpu:a100:2(S:0,1),gpu:1g.5gb:7(S:0),shard:a100:8' has 9."""
-    kinds = (each.split(":") for each in re.sub(r"\(.*?\)", "", gres).split(","))
-    return sum(int(words[-1]) if words[-1].isdecimal() else 1 for words in kinds if words[0] == "gpu")
+def gpus_in(gres: str) -> dict[str, int]:
+    """From such as 'gpu:a100:2(S:0,1),gpu:1g.5gb:7(S:0),shard:a100:8'. A MIG profile is a type like any other."""
+    counts: Counter[str] = Counter()
+    for kind, count in re.findall(r"(?:^|,)(gpu(?::[^:,(]+)??)(?::no_consume)?:(\d+)(?=[,(]|$)", gres):
+        counts[kind] += int(count)
+    return dict(counts)
 
 
 def listings() -> dict[str, Listing]:
@@ -86,7 +89,7 @@ def request(nodes: Sequence[Node], known: Mapping[str, Listing], seconds: float)
             raise Unreachable(f"Slurm has no node '{host}'")
         if known[host].state.startswith(refused):
             raise Unreachable(f"Slurm lists {host} as {known[host].state}: {known[host].reason}")
-    gpus = min(known[str(node.host)].gpus if node.gpus is None else node.gpus for node in nodes)
+    gpus = min(sum(known[str(node.host)].gpus.values()) if node.gpus is None else node.gpus for node in nodes)
     extra = ["--exclusive", *([f"--reservation={first.reservation}"] if first.reservation else [])]
     wanted = {
         "slurm_partition": first.partition or known[hosts[0]].partitions[0],
@@ -96,9 +99,18 @@ def request(nodes: Sequence[Node], known: Mapping[str, Listing], seconds: float)
         "runtime": math.ceil((first.time or seconds) / 60),
         "nodes": len(hosts),
         "mem_mb": 0,  # leaves the choice to SBATCH_MEM_PER_NODE
+        "mpi": 0,  # its mere presence keeps the executor from starting a step of its own, which Slurm might refuse
         **({"gres": f"gpu:{gpus}"} if gpus else {"tasks": len(hosts)}),
     }
     return {name: value for name, value in wanted.items() if value is not None}
+
+
+def step(allocation: str, node: Node, known: Mapping[str, Listing]) -> Route:
+    """Where a node has several types of GPU, Slurm refuses a step that inherits its job's plain count of them."""
+    gpus = known[str(node.host)].gpus
+    by_type = len(gpus) > 1 and node.gpus in (None, sum(gpus.values()))
+    gres = ",".join(f"{kind}:{count}" for kind, count in gpus.items())
+    return srun(allocation, str(node.host), *[f"--gres={gres}"] * by_type)
 
 
 def _jobs(prefix: str) -> dict[str, tuple[str, str, str]]:
@@ -132,7 +144,7 @@ class Queue:
         with log.open("ab") as errors:
             keeper = slurm_command(sys.executable, "-P", "-m", __name__, str(folder))
             self._keeper = subprocess.Popen(
-                keeper, stdin=subprocess.PIPE, stdout=errors, stderr=errors, start_new_session=True
+                keeper, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
             )
 
     def _poll(self) -> None:
@@ -154,12 +166,18 @@ class Queue:
         refused = re.search(rf"The error message was '([^']*)'\.\s+sbatch call:\s+.*{nodes}\s", log)
         return " ".join(refused[1].split()) if refused else None
 
+    def _executor_ended(self) -> bool:
+        assert self._keeper.stdout
+        waiter = select.poll()  # `select` takes no descriptor above 1,023
+        waiter.register(self._keeper.stdout)
+        return bool(waiter.poll(0))
+
     def _breakdown(self) -> str | None:
-        if self._keeper.poll() is None:
+        if not self._executor_ended():
             return None
         failed = re.search(r"Job submission failed with exception: (.*)", self._log.read_text(errors="replace"))
         with self._log.open("rb") as errors:
-            return failed[1] if failed else last_words(errors, ending(self._keeper.returncode))
+            return failed[1] if failed else last_words(errors, "the executor ended")
 
     def wait(self, name: str, seconds: float) -> str:
         """The job's id, once it runs."""
@@ -189,9 +207,10 @@ class Queue:
                 _cancel(self._known[name][0])
 
     def close(self) -> None:
-        assert self._keeper.stdin
+        assert self._keeper.stdin and self._keeper.stdout
         if not self._keeper.stdin.closed:
             self._keeper.stdin.close()
+            self._keeper.stdout.close()
             with suppress(subprocess.TimeoutExpired):
                 self._keeper.wait(silence() / 4)
 
@@ -212,6 +231,8 @@ def _keep(folder: Path) -> None:
         pass
     with suppress(ProcessLookupError):
         os.killpg(executor.pid, signal.SIGKILL)
+    os.dup2(2, 1)  # the end of its output tells the controller
+    sys.stdin.read()  # an executor that has lost track of its jobs is no reason to end the measurements in them
     deadline, pause = time.monotonic() + _CLEARING, 0.3
     while time.monotonic() < deadline:  # again and again, for a submission under way or a slurmctld that is away
         time.sleep(pause := min(pause * 1.2, 10))

@@ -151,6 +151,8 @@ class Run:
         if not system:
             self._lost.setdefault(node, "this campaign has no probe of it")
         plan = plan_node(self.campaign, node, system) if system else Plan(node, None)
+        for gap in plan.gaps if self.request.measure else ():
+            self.display.say(f"{node} {gap.device}: untested: {gap.cause}. {gap.remedy}", like="incomplete")
         self._schedule(node, plan.tasks)
         with self._mutex:  # the last node of a group, or of all, to get here does what needs them all
             self._plans[node] = plan
