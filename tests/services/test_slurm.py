@@ -1,4 +1,5 @@
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -78,7 +79,10 @@ def test_drained_unknown_and_refused_nodes_are_untested_with_slurms_reason(site)
 
 def test_typed_gpus_in_a_hidden_partition_under_maintenance_are_measured_from_within_another_job(site):
     site.fit_cards([card(0), card(1), card(2)])
-    node = {"via": "slurm", "partition": "new", "reservation": "burn-in"}
+    python = site.root / "python"  # that sees the fake cards, of which Slurm knows two
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{site.site}" exec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    node = {"via": "slurm", "partition": "new", "reservation": "burn-in", "python": str(python)}
     site.configure({"toy": None}, {"node2": node}, devices="gpu")
     reserve = "reservationname=burn-in starttime=now duration=10 users=root flags=maint nodes=node2"
     site.shell(f"scontrol create partitionname=new nodes=node2 hidden=yes && scontrol create reservation {reserve}")
@@ -93,30 +97,32 @@ def test_typed_gpus_in_a_hidden_partition_under_maintenance_are_measured_from_wi
 
 
 @contextmanager
-def frozen(site, *daemons):
-    processes = [psutil.Process(int((site.services / f"{name}.pid").read_text())) for name in daemons]
-    for process in processes:
-        process.suspend()
+def frozen(site, daemon):
+    (process := psutil.Process(int((site.services / f"{daemon}.pid").read_text()))).suspend()
     try:
         yield
     finally:
-        for process in processes:
-            process.resume()
+        process.resume()
 
 
-def test_when_slurm_stops_answering_a_running_job_is_kept_and_a_queued_one_given_up(site):
+def test_while_slurmctld_is_away_a_running_job_goes_on_and_a_queued_one_is_given_up(site):
     site.environment["SEATRIAL_SILENCE"] = "3"
-    site.configure({"smoulder": {"duration": "2s"}}, partition())
+    site.configure({"toy": None}, partition())
+    site.order({"cpu": "dawdle"})
     blocker = site.shell("sbatch --parsable --exclusive --nodelist=node1 --output=/dev/null --wrap='sleep 300'").strip()
     try:
         run = site.start("run")
-        eventually(lambda: any(log.read_text() for log in site.results.glob("logs/*/node2/0-*.log")), 120)
-        with frozen(site, "slurmctld", "slurmd1", "slurmd2"):
-            assert "node1: untested: Slurm has not answered for" in site.finish(run, 3)[0]
-        eventually(lambda: site.shell("squeue --noheader --format=%i").split() == [blocker], 60)
+        site.wait_until_busy()
+        eventually(lambda: len(site.shell("squeue --noheader").splitlines()) == 3)
+        with frozen(site, "slurmctld"):
+            assert "Slurm has not answered for" in next(line for line in run.stderr if "untested" in line)
+        assert not site.records()
+        run.terminate()
+        site.finish(run, 3)
+        eventually(lambda: site.shell("squeue --noheader --format=%i").split() == [blocker])
     finally:
         site.shell(f"scancel {blocker}")
-    assert site.nodes() == {"node1": "incomplete", "node2": "pass"}
+    assert [record["reason"] for record in site.records()] == ["interrupted"]
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ class Fleet:
         if self._refused and name in self._refused:
             raise self._refused[name]
         assert self._queue
-        return slurm.step(self._queue.wait(name, self._campaign.config.queue_timeout), node, self._listings)
+        return slurm.step(self._queue.wait(name, self._campaign.config.queue_timeout), node, [node], self._listings)
 
     def reach(self, name: str) -> None:
         node = self._campaign.nodes[name]
@@ -129,12 +129,13 @@ class Fleet:
             yield
             return
         self._say(f"Queueing for {len(nodes)} Slurm node(s) together")
-        request = slurm.request(list(nodes.values()), slurm.listings(), seconds)
+        held, known = list(nodes.values()), slurm.listings()
+        request = slurm.request(held, known, seconds)
         queue = slurm.Queue({"together": request}, self._processes, self._log(f"slurm-{names[0]}.log"))
         try:
             allocation = queue.wait("together", self._campaign.config.queue_timeout)
             for name, node in nodes.items():
-                self._runners[name] = replace(self._runners[name], route=slurm.step(allocation, node, self._listings))
+                self._runners[name] = replace(self._runners[name], route=slurm.step(allocation, node, held, known))
             yield
         finally:
             queue.close()

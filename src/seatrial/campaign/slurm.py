@@ -80,6 +80,10 @@ def nodes_of(partition: str) -> list[str]:
     return names
 
 
+def _gpus_on_each(nodes: Sequence[Node], known: Mapping[str, Listing]) -> int:
+    return min(sum(known[str(node.host)].gpus.values()) if node.gpus is None else node.gpus for node in nodes)
+
+
 def request(nodes: Sequence[Node], known: Mapping[str, Listing], seconds: float) -> dict[str, object]:
     """The executor's resources for one job on exactly these nodes. Raises Unreachable if it could never start."""
     hosts, first = [str(node.host) for node in nodes], nodes[0]
@@ -89,7 +93,7 @@ def request(nodes: Sequence[Node], known: Mapping[str, Listing], seconds: float)
             raise Unreachable(f"Slurm has no node '{host}'")
         if known[host].state.startswith(refused):
             raise Unreachable(f"Slurm lists {host} as {known[host].state}: {known[host].reason}")
-    gpus = min(sum(known[str(node.host)].gpus.values()) if node.gpus is None else node.gpus for node in nodes)
+    gpus = _gpus_on_each(nodes, known)
     extra = ["--exclusive", *([f"--reservation={first.reservation}"] if first.reservation else [])]
     wanted = {
         "slurm_partition": first.partition or known[hosts[0]].partitions[0],
@@ -105,10 +109,10 @@ def request(nodes: Sequence[Node], known: Mapping[str, Listing], seconds: float)
     return {name: value for name, value in wanted.items() if value is not None}
 
 
-def step(allocation: str, node: Node, known: Mapping[str, Listing]) -> Route:
+def step(allocation: str, node: Node, held: Sequence[Node], known: Mapping[str, Listing]) -> Route:
     """Where a node has several types of GPU, Slurm refuses a step that inherits its job's plain count of them."""
     gpus = known[str(node.host)].gpus
-    by_type = len(gpus) > 1 and node.gpus in (None, sum(gpus.values()))
+    by_type = len(gpus) > 1 and _gpus_on_each(held, known) == sum(gpus.values())
     gres = ",".join(f"{kind}:{count}" for kind, count in gpus.items())
     return srun(allocation, str(node.host), *[f"--gres={gres}"] * by_type)
 
