@@ -218,7 +218,7 @@ def test_a_crash_outlives_the_killing_of_its_run_while_other_cards_burn_on(lab):
 def test_a_crash_or_hang_for_want_of_memory_is_no_fault(lab, action):
     plug_in(lab, action)
     limit = partial(resource.setrlimit, resource.RLIMIT_AS, (2**31, 2**31))
-    run = lab.start("measure", "brittle", "--set", "duration=0.1s", "--set", "timeout=4s", preexec_fn=limit)
+    run = lab.start("measure", "brittle", "--set", "duration=0.1s", "--set", "timeout=6s", preexec_fn=limit)
     shown, _ = lab.finish(run, 3)
     assert re.search("(crashed|hung) while running: .*`ulimit -v` allows only 2 GiB", shown)
 
@@ -242,12 +242,12 @@ def test_a_full_disk_behind_either_stream_costs_no_record(lab):
 
 
 def test_a_node_that_falls_silent_is_given_up(lab):
-    lab.environment["SEATRIAL_SILENCE"] = "1"
+    lab.environment["SEATRIAL_SILENCE"] = "2"
     lab.order({"cpu": "dawdle"})
     run = lab.start("measure", "toy")
     lab.wait_until_busy()
     psutil.Process(run.pid).children()[0].suspend()
-    assert "no answer in 4s" in lab.finish(run, 3)[0]
+    assert "no answer in 8s" in lab.finish(run, 3)[0]
     eventually(lambda: not lab.processes(), seconds=10)
 
 

@@ -57,7 +57,7 @@ def _rescue(record: Record) -> str:
     return "Save the line above as record.json"
 
 
-def keep(store: Store, record: Record, is_pending: bool = False) -> Record:
+def _keep(store: Store, record: Record, is_pending: bool) -> Record:
     """Store a record, or else say how it gets there. `is_pending` if its stand-in holds it."""
     try:
         return store.add(record)
@@ -97,7 +97,7 @@ class Attempt:
 
     def finish(self, record: Record) -> Record:
         with closing(self._stand_in):
-            stored = keep(self._store, record, self._stand_in.settle(record))
+            stored = _keep(self._store, record, self._stand_in.settle(record))
             self._stand_in.remove()
         self._display.finished(self._job, stored)
         return stored
