@@ -5,6 +5,7 @@ support, a table under "errors" names the NVML error that a value gives, and one
 a second has passed. Errors are the ones that nvml.h documents. The real module supplies the rest.
 """
 
+import importlib
 import json
 import os
 import sys
@@ -46,7 +47,7 @@ def _reader(name, wrap=lambda value: value):
 def _init():
     global _born
     _born = time.monotonic()
-    sys.modules["seatrial.node.probe"].PCI_DEVICES = Path(_machine()["bus"])
+    importlib.import_module("seatrial.node.probe").PCI_DEVICES = Path(_machine()["bus"])
     if _machine().get("no_driver"):
         raise _error("DRIVER_NOT_LOADED")
 
