@@ -16,7 +16,8 @@ run: install
 	$(BIN)/seatrial run $(CONFIG)
 
 test: install
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 2 -q -m "not alone"
+	$(BIN)/pytest -q -m alone
 
 # The other tests drain nodes and cut links, but the manual's pages can share the services.
 test-services: MANUAL := tests/services/test_manual.py

@@ -95,6 +95,7 @@ def test_the_workflow_passes_snakemakes_lint(tmp_path):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone
 def test_a_campaign_runs_on_the_real_gpu(lab):
     (lab.site / "pynvml.py").unlink()
     lab.configure({"nbody": {"bodies": 4096}, "burn": {"duration": "1s", "memory": "5%"}}, devices=["gpu"])

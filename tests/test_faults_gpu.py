@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 from support.lab import SUPPORT, install
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.alone]
 
 TENANT = """
 import sys, cupy
@@ -23,8 +23,6 @@ sys.stdin.read()
 @pytest.fixture
 def lab(lab):
     """On the real driver."""
-    if "PYTEST_XDIST_WORKER" in os.environ or "cupy" in sys.modules:
-        pytest.skip("these need the card to themselves: run this file alone")
     (lab.site / "pynvml.py").unlink()
     shutil.rmtree(*lab.site.glob("cupy*.dist-info"))
     lab.environment |= {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}

@@ -72,6 +72,7 @@ def test_each_precision_has_a_check_that_can_fail(precision):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone
 def test_ranks_copy_between_cards(tmp_path):
     """The one card stands in for three."""
     system, campaign = probe_here(["peer"]), load.build({"workloads": {"peer": {"size": "1MiB"}}}, Source("test"))

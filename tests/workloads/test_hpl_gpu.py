@@ -101,6 +101,7 @@ def slow_gpu():
         yield
 
 
+@pytest.mark.alone
 def test_a_slow_gpu_gets_help_from_the_host_and_finishes_sooner(comm, slow_gpu):
     alone, helped = (hpl_ranks.start(comm, on_gpu=True, n=6144, nb=256, cpu_share=share) for share in (0, None))
     seconds = timed(alone), timed(helped)
