@@ -12,7 +12,7 @@ from seatrial.workloads.fft import FftOptions
 
 def bind(options: FftOptions, signals: Array, spectra: Array) -> Step:
     threads = numba.get_num_threads()
-    pool, rows = ThreadPoolExecutor(threads), 32 * max(threads, 4)  # more threads must take Python's lock less often
+    pool, rows = ThreadPoolExecutor(threads), 32 * max(threads, 16)  # more threads must take Python's lock less often
 
     def transform(first: int) -> None:
         piece = spectra[first : first + rows]
