@@ -160,7 +160,7 @@ def test_any_hpl_dat_gives_problems_or_the_line_at_fault(save, text):
 
 @given(st.sets(st.integers(0, 300), min_size=1))
 def test_a_list_of_ranges_expands_to_what_it_was_made_from(numbers):
-    assert hosts.expand(f"n[{show_cores(sorted(numbers))}]") == [f"n{number}" for number in sorted(numbers)]
+    assert hosts.expand(f"n[{show_cores(tuple(sorted(numbers)))}]") == [f"n{number}" for number in sorted(numbers)]
 
 
 @given(st.text("n[]-, 019", max_size=30))

@@ -107,4 +107,4 @@ def test_scatter_and_drift_are_unsteady():
 
 
 def test_cores_are_shown_as_ranges():
-    assert show_cores([0, 1, 2, 3, 8, 10, 11]) == "0-3,8,10-11"
+    assert show_cores((0, 1, 2, 3, 8, 10, 11)) == "0-3,8,10-11"

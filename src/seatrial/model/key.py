@@ -27,7 +27,8 @@ def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def show_cores(cores: Iterable[int]) -> str:
+@lru_cache(maxsize=256)
+def show_cores(cores: tuple[int, ...]) -> str:
     """0-3,8 for the cores 0, 1, 2, 3 and 8."""
     runs = ([core for _, core in run] for _, run in groupby(enumerate(cores), lambda pair: pair[1] - pair[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
