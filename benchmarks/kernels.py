@@ -152,12 +152,14 @@ def line(name, device, settings):
         "; ".join(f"{rate / limit:.0%}" for _, limit in limits),
         "; ".join(notes),
     )
-    return f"| {' | '.join(cells)} |"
+    return f"| {' | '.join(cells if device.gpu else cells[:-1])} |"
 
 
 def lines(device, names=()):
-    yield f"| Kernel | Unit | Seatrial | {'Limit' if device.gpu else 'Peer'} | Ratio | Beside it |"
-    yield "|---|---|---:|---|---:|---|"
+    yield f"| Kernel | Unit | Seatrial | {'Limit' if device.gpu else 'Peer'} | Ratio |" + " Beside it |" * bool(
+        device.gpu
+    )
+    yield "|---|---|---:|---|---:|" + "---|" * bool(device.gpu)
     for name, sweep in suites()["kernels"].items():
         workload = workloads.load(name)
         for settings in (dict(zip(sweep, values, strict=True)) for values in product(*sweep.values())):
