@@ -8,7 +8,7 @@ FLAVOUR ?= $(shell sh containers/flavour.sh)
 LOCKS := requirements/base.txt requirements/dev.txt requirements/$(FLAVOUR:cpu=nvrtc).txt
 INSTALLED := .venv/installed-$(FLAVOUR)
 
-.PHONY: install run test test-services lint lock schema
+.PHONY: install run test test-drills test-services lint lock schema
 
 install: $(INSTALLED)
 
@@ -16,11 +16,14 @@ run: install
 	$(BIN)/seatrial run $(CONFIG)
 
 test: install
-	$(BIN)/pytest -n 2 -q -m "not alone"
+	$(BIN)/pytest -n 2 -q -m "not alone and not drill"
 	$(BIN)/pytest -q -m alone
 
 # The other tests drain nodes and cut links, but the manual's pages can share the services.
 test-services: MANUAL := tests/services/test_manual.py
+test-drills: install
+	$(BIN)/pytest -n 2 -q -m drill
+
 test-services: install
 	tests/services/services.sh up
 	$(BIN)/pytest -q tests/services --ignore $(MANUAL) && $(BIN)/pytest -q -n 2 $(MANUAL); \

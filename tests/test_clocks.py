@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support.lab import card, eventually
 
+pytestmark = pytest.mark.drill
+
 
 @pytest.fixture
 def clock(lab):

@@ -19,6 +19,8 @@ from seatrial.campaign import pending, slurm
 from seatrial.campaign.store import Store
 from seatrial.node import crew, worker
 
+pytestmark = pytest.mark.drill
+
 both_ways = pytest.mark.parametrize("through", ["seatrial", "snakemake"])
 
 BRITTLE = """

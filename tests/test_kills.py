@@ -13,6 +13,8 @@ import psutil
 import pytest
 from support.lab import SUPPORT, eventually, install
 
+pytestmark = pytest.mark.drill
+
 SIZES = [1, 2, 3]
 SIGNALS = [signal.SIGKILL] * 3 + [signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
 VICTIMS = ["controller", "supervisor", "group", "worker", "everything"]

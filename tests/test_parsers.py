@@ -206,8 +206,9 @@ def test_no_value_of_cuda_visible_devices_leaves_neither_a_card_nor_an_obstacle(
 )
 def test_slurms_resources_count_gpus_alone_and_any_text_gives_a_count(resources, noise):
     listed = ",".join(f"{kind}:{count}{sockets}" for kind, count, sockets in resources) or "(null)"
-    assert slurm.gpus_in(listed) == sum(count for kind, count, _ in resources if kind.startswith("gpu"))
-    assert slurm.gpus_in(noise) >= 0
+    cards = sum(count for kind, count, _ in resources if kind.startswith("gpu"))
+    assert sum(slurm.gpus_in(listed).values()) == cards
+    assert all(kind.startswith("gpu") and count >= 0 for kind, count in slurm.gpus_in(noise).items())
 
 
 @given(st.dictionaries(st.from_regex(r"x[a-z_]{0,8}", fullmatch=True), st.integers() | st.sampled_from(["a b", "a=b"])))

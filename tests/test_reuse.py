@@ -133,5 +133,5 @@ def test_measure_is_kept_but_never_reused(lab):
     lab.configure({"toy": None})
     records = [lab.json("measure", "toy", "--budget", "30ms") for _ in range(2)]
     assert lab.records() == records
-    assert records[1]["schema"] == 1
+    assert records[1]["schema"] == 2
     assert list(lab.due().values()) == ["never measured"]

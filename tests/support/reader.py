@@ -21,7 +21,7 @@ STAND_INS = {
     r"^python3 -m venv": "/usr/bin/python3 -m venv",  # one that every user may run
     r"/(opt|srv)/seatrial": r"$ROOT/\1/seatrial",
     # CI runs the first three by themselves, and the last would ask the index for newer packages.
-    r"^make (test|test-services|lint|lock)\b": r"make --dry-run \1",
+    r"^make (test|test-drills|test-services|lint|lock)\b": r"make --dry-run \1",
 }
 NEEDS_A_GPU = re.compile(r"--device (gpu|\d)|^seatrial (burn|run cpu-vs-gpu)")
 """These run as written, and must end by saying that the GPU is missing."""
