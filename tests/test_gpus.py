@@ -76,6 +76,16 @@ def test_a_gpu_that_is_asked_for_or_hidden_is_never_dropped_silently(lab, device
     assert len(lab.json("run", "--dry-run")["gaps"]) == 1
 
 
+def test_a_device_that_the_config_leaves_out_is_not_called_missing(lab):
+    lab.configure({"toy": {"devices": "gpu"}}, devices="gpu")
+    assert lab.seatrial("run", "--dry-run").count("asked for, but there is only cpu.") == 1
+    lab.fit_cards([card(0)])
+    lab.configure({"toy": {"devices": "gpu"}}, devices="cpu")
+    said = lab.seatrial("run", code=3)
+    assert "the `devices` of the campaign or the node leave it out" in said
+    assert "lspci" not in said
+
+
 def test_results_and_sensors_follow_cuda_visible_devices(lab):
     lab.fit_cards([card(index) for index in range(4)])
     lab.environment["CUDA_VISIBLE_DEVICES"] = "3,1"

@@ -44,13 +44,18 @@ def _chosen(devices: Sequence[Device], words: Sequence[str] | None) -> list[Devi
     return [device for device in devices if words is None or any(map(device.is_named, words))]
 
 
-def _gaps(system: System, devices: Sequence[Device], words: Sequence[str] | None) -> Iterator[Obstacle]:
-    missing = [word for word in words or () if not any(device.is_named(word) for device in devices)]
+def _gaps(
+    system: System, present: Sequence[Device], allowed: Sequence[Device], words: Sequence[str] | None
+) -> Iterator[Obstacle]:
+    missing = [word for word in words or () if not _chosen(allowed, [word])]
     if words is None or "gpu" in words or missing:
         yield from system.obstacles
     for word in missing:
-        if not any(word in ("gpu", obstacle.device) for obstacle in system.obstacles):
-            have = ", ".join(device.name for device in devices)
+        if _chosen(present, [word]):
+            cause = "a workload asks for it, but the `devices` of the campaign or the node leave it out"
+            yield Obstacle(device=word, cause=cause, remedy="Add it there, or take it from the workload")
+        elif not any(word in ("gpu", obstacle.device) for obstacle in system.obstacles):
+            have = ", ".join(device.name for device in present)
             remedy = "Check the card with `lspci | grep -i nvidia`, or ask for a device that is there"
             yield Obstacle(device=word, cause=f"asked for, but there is only {have}", remedy=remedy)
 
@@ -148,10 +153,10 @@ def _unmet(point: Point, devices: Sequence[Device]) -> Obstacle | None:
 def plan_node(campaign: Campaign, node: str, system: System) -> Plan:
     words, present = campaign.nodes[node].devices, system.devices(node)
     devices = _chosen(present, words)
-    gaps = [*_gaps(system, present, words)]
+    gaps = [*_gaps(system, present, present, words)]
     spanning = (point for group in campaign.groups.values() if node in group.nodes for point in group.points)
     for point in (*campaign.points_on(node), *spanning):
-        gaps += _gaps(system, devices, point.handling.devices) if point.handling.devices else ()
+        gaps += _gaps(system, present, devices, point.handling.devices) if point.handling.devices else ()
     tasks = _distinct_tasks(campaign, campaign.points_on(node), devices, {node: system})
     gaps += filter(None, (_unmet(point, devices) for point in campaign.points_on(node)))
     return Plan(node, system, tuple(devices), tasks, tuple(dict.fromkeys(gaps)))
