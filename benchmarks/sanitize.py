@@ -23,12 +23,15 @@ TOOLS = ("memcheck", "racecheck")
 SAME_KERNELS = {"mapping", "mpi", "pattern", "transport"}
 """Options whose choices change nothing that runs on one card."""
 OTHER_BUILDS = {
+    "coulomb": [{"side": side, "atoms": 601} for side in (251, 351, 501)],
     "hpl": [{"n": 1301, "nb": 601}],
     "lj": [{"atoms": 30_011, "cutoff": 2}, {"atoms": 60_013, "cutoff": 2}],
+    "mri-fhd": [{"side": side, "samples": 601} for side in (41, 51, 63)],
     "nbody": [
         *({"bodies": count} for count in (8_209, 65_537)),
         *({"bodies": count, "precision": "fp64"} for count in (8_209, 16_411)),
     ],
+    "spmv": [{"rows": 52_601}],
     "tracking": [{"particles": 67_601}],
 }
 """Sizes for which kernels are built differently. Racecheck leaves them out: they would take it minutes."""

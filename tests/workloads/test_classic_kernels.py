@@ -34,8 +34,8 @@ AWKWARD = {
     "mri-fhd": [{"side": 2, "samples": 1}, {"side": 51, "samples": 129}],
     "reduction": [{"elements": 1}],
     "scan": [{"elements": 1}, {"elements": 2**14}, {"elements": 2**21 + 3}],
-    "sort": [{"keys": 1}, {"keys": 255}],
-    "spmv": [{"rows": 100}, {"rows": 13_001}],
+    "sort": [{"keys": 1}, {"keys": 255}, {"keys": 2**18 - 1}, {"keys": 2**20 + 1}],
+    "spmv": [{"rows": 100}, {"rows": 13_001}, {"rows": 52_601}],
     "srad": [{"side": 16, "sweeps": 128}, {"side": 129, "sweeps": 2}, {"side": 257, "sweeps": 1}],
     "stencil": [{"side": 16, "sweeps": 256}, {"side": 257, "sweeps": 2}],
 }
@@ -65,7 +65,7 @@ def test_it_is_right_at_awkward_sizes_and_work_left_undone_is_not(name, options,
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", get_args(Precision))
 def test_each_precision_has_a_check_that_can_fail(precision):
-    trial = done("gemm", machines.gpu, n=272, precision=precision)
+    trial = done("gemm", machines.gpu, n=269, precision=precision)
     assert trial.check().passed, trial.check().detail
     trial.output()[200, 100] += abs(trial.output()).max() // 50 + 1
     assert not trial.check().passed
@@ -151,6 +151,19 @@ def test_a_search_that_skips_keys_fails_although_it_finds_the_key():
         trial.output()[run] = (sum(struct.unpack("<4I", digest)) - sought) % 2**32 // RUN * RUN
     assert trial.check().detail.startswith("the key was found, and hashlib refutes")
     assert not trial.check().passed
+
+
+@pytest.mark.parametrize("precision", get_args(Precision))
+def test_the_zeros_that_fill_a_row_change_no_product_and_are_checked_too(precision):
+    case = posed("gemm", n=21, precision=precision)
+    a, b = case.inputs
+    assert (a.shape, b.shape, case.outputs[0].shape) == ((21, 32), (32, 32), (21, 32))
+    assert not (a[:, 21:].any() or b[:, 21:].any() or b[21:].any())
+    if precision not in ("bf16", "fp8"):  # those are stored as bits
+        product = a.astype(float) @ b.astype(float).T
+        assert case.judge(product).passed
+        product[3, 25] = np.abs(product).max() / 50
+        assert not case.judge(product).passed
 
 
 def test_tf32_does_not_pass_for_fp32():

@@ -13,6 +13,7 @@ from seatrial.workloads._kernel.case import SPOILT, Array, Case, as_bytes, fille
 from seatrial.workloads.contract import Options
 from seatrial.workloads.cuda import Replay, compile_module
 
+WARP = 32
 Launch = Callable[..., None]
 """Takes the grid in blocks, then the kernel's arguments. A Python int goes as a long long."""
 
@@ -36,9 +37,9 @@ def multiprocessors() -> int:
     return int(cupy.cuda.Device().attributes["MultiProcessorCount"])
 
 
-def per_thread(count: int, most: int) -> int:
-    """How many of `count` things a thread should take: a power of two that leaves each scheduler about two warps."""
-    return min(1 << max((count // (240 * multiprocessors())).bit_length() - 1, 0), most)
+def per_lane(count: int, most: int) -> int:
+    """How many of `count` things a lane takes, if a block has one warp's: a power of two that leaves enough blocks."""
+    return min(1 << max((count // (7 * WARP * multiprocessors())).bit_length() - 1, 0), most)
 
 
 def fill(array: Any, byte: int) -> None:

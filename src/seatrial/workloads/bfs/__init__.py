@@ -25,7 +25,7 @@ WORKLOAD = kernel(
     demand,
     suites=("rodinia",),
     summary="Breadth-first search of a random graph",
-    version=1,
+    version=2,
     unit="M edges/s",
     options=BfsOptions,
     small={"vertices": 30_001},

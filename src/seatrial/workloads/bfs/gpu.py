@@ -14,16 +14,18 @@ _THREADS, _EACH = 256, 8
 
 
 def bind(options: BfsOptions, starts: Any, targets: Any, hops: Any) -> Step:
-    (advance,) = launchers(__file__, "advance.cu", "advance", THREADS=_THREADS, EACH=_EACH, UNSEEN=UNSEEN)
+    (advance,) = launchers(__file__, "advance.cu", "advance", THREADS=_THREADS, EACH=_EACH)
     grid, deepest = (blocks(hops.size, _EACH * _THREADS),), cupy.empty((), "i4")
+    bitmaps = cupy.empty((3, grid[0] * _EACH * _THREADS // 8), "u1")
+    *marks, seen = bitmaps
 
     def step() -> None:
         fill(hops, UNSEEN)
-        fill(hops[:1], 0)
-        fill(deepest, 0)
-        for level in range(UNSEEN - 1):
-            advance(grid, starts, targets, hops, deepest, hops.size, level)
-            if deepest.get() == level:
+        fill(bitmaps, 0)
+        fill(marks[0][:1], 1)
+        for level in range(UNSEEN):
+            advance(grid, starts, targets, marks[level % 2], marks[1 - level % 2], seen, hops, deepest, level)
+            if deepest.get() != level:
                 break
 
     return step

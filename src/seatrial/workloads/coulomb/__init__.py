@@ -25,7 +25,7 @@ WORKLOAD = kernel(
     demand,
     suites=("vmd",),
     summary="The electrostatic potential on a lattice, by direct summation",
-    version=1,
+    version=2,
     unit="G evaluations/s",
     options=CoulombOptions,
     small={"side": 37, "atoms": 301},

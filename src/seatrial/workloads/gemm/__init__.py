@@ -1,8 +1,8 @@
 """The product of two square matrices, in each precision that a device has."""
 
-from typing import Literal, Self, get_args
+from typing import Literal, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from seatrial.model.system import Device
 from seatrial.model.units import Count
@@ -19,12 +19,6 @@ _BYTES = {"fp64": 24, "fp32": 12, "tf32": 12, "fp16": 6, "bf16": 8, "fp8": 4, "i
 class GemmOptions(Options):
     precision: Precision = Field("fp32", description="Of the factors. Sums have 32 bits, or 64 for fp64.")
     n: Count | None = _SIZE.field(1, 2**16, "The matrices' order.")
-
-    @model_validator(mode="after")
-    def _is_aligned(self) -> Self:
-        if self.precision in ("fp8", "int8") and (self.n or 0) % 16:
-            raise ValueError(f"cuBLAS multiplies in {self.precision} only if n is a multiple of 16.")
-        return self
 
 
 def _suits(options: GemmOptions, device: Device) -> bool:
@@ -44,10 +38,10 @@ WORKLOAD = kernel(
     suites=("device", "shoc"),
     suits=_suits,
     summary="The product of two dense matrices",
-    version=1,
+    version=2,
     unit="GFLOP/s",
     options=GemmOptions,
-    small={"n": 304},
+    small={"n": 301},
     needs="a GPU that has this precision",
     sweep={"precision": list(get_args(Precision))},
     roof="operations",

@@ -12,7 +12,6 @@ from cupy.cuda import cublas
 from seatrial.workloads._kernel.case import Step
 from seatrial.workloads.gemm import GemmOptions
 
-RECORDABLE = False
 _WORKSPACE = 2**25
 """What NVIDIA advises for Hopper, and more than earlier cards need."""
 
@@ -47,13 +46,17 @@ def bind(options: GemmOptions, a: Any, b: Any, product: Any) -> Step:
     scalar, scalar_type = (_F32, np.float32) if result == _F16 else (result, product.dtype)
     handle, operation = create(""), create("MatmulDesc", arithmetic, scalar)
     call("MatmulDescSetAttribute", operation, _TRANSA, byref(c_int(_TRANSPOSED)), c_size_t(4))
-    factors, results = (create("MatrixLayout", kind, *[c_int64(len(a))] * 3) for kind in (factor, result))
+    of_a, of_b, results = (
+        create("MatrixLayout", kind, *map(c_int64, (each.shape[1], len(each), each.shape[1])))
+        for kind, each in ((factor, a), (factor, b), (result, product))
+    )
     one, zero, workspace = np.ones(1, scalar_type), np.zeros(1, scalar_type), cupy.empty(_WORKSPACE, "u1")
 
     def step() -> None:
         left, right, out, spare = (c_void_p(each.data.ptr) for each in (b, a, product, workspace))  # it goes by columns
-        operands = (one.ctypes, left, factors, right, factors, zero.ctypes, out, results, out, results)
+        operands = (one.ctypes, left, of_b, right, of_a, zero.ctypes, out, results, out, results)
         stream = c_void_p(cupy.cuda.get_current_stream().ptr)
         call("Matmul", handle, operation, *operands, None, spare, c_size_t(_WORKSPACE), stream)
 
+    step()  # the library sets itself up, which a graph cannot record
     return step

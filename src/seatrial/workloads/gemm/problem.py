@@ -1,4 +1,7 @@
-"""C = A Bᵀ, the one layout that every precision takes. The factors are random, as the power drawn depends on them."""
+"""C = A Bᵀ, the one layout that every precision takes. The factors are random, as the power drawn depends on them.
+
+Zeros fill each row up to a multiple of 16. Without them cuBLAS is several times slower, or refuses.
+"""
 
 import numpy as np
 
@@ -6,7 +9,8 @@ from seatrial.workloads._kernel import resolved
 from seatrial.workloads._kernel.case import Array, Blank, Case, close_to_tile, random, tiled
 from seatrial.workloads.gemm import GemmOptions, Precision
 
-_PERIODS = (127, 131)
+_PERIODS, _ALIGNMENT = (127, 131), 16
+_RESULTS = {"fp64": np.float64, "fp16": np.float16, "fp8": np.float16, "int8": np.int32}
 _LIMITS = {"fp64": 1e-13, "fp32": 2e-5, "tf32": 2e-4, "fp16": 7e-4, "bf16": 2e-4, "fp8": 1e-2, "int8": 1e-12}
 """At n = 4096. Tensor cores cut their sums short instead of rounding them, so the error grows with n."""
 
@@ -34,8 +38,9 @@ def pose(options: GemmOptions) -> Case:
     n, precision = resolved(options.n), options.precision
     (a, a_worth), (b, b_worth) = (_stored(random(rows).standard_normal((rows, n)), precision) for rows in _PERIODS)
     expected = (a_worth.astype(np.float64) @ b_worth.astype(np.float64).T).take(np.arange(n), 1, mode="wrap")
-    result = Blank(
-        (n, n), {"fp64": np.float64, "fp16": np.float16, "fp8": np.float16, "int8": np.int32}.get(precision, np.float32)
-    )
-    limit = _LIMITS[precision] * max(n / 4096, 1)
-    return Case([tiled(a, n), tiled(b, n)], [result], lambda product: close_to_tile(product, expected, limit))
+    a, b, expected = (np.pad(each, ((0, 0), (0, -n % _ALIGNMENT))) for each in (a, b, expected))
+    width, limit = a.shape[1], _LIMITS[precision] * max(n / 4096, 1)
+    a, b = tiled(a, n), tiled(b, width)
+    b[n:] = 0
+    result = Blank((n, width), _RESULTS.get(precision, np.float32))
+    return Case([a, b], [result], lambda product: close_to_tile(product, expected, limit))

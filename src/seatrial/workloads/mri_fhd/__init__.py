@@ -25,7 +25,7 @@ WORKLOAD = kernel(
     demand,
     suites=("parboil",),
     summary="MRI reconstruction from samples that lie on no grid",
-    version=1,
+    version=2,
     unit="G evaluations/s",
     options=MriOptions,
     small={"side": 13, "samples": 301},

@@ -24,7 +24,7 @@ WORKLOAD = kernel(
     demand,
     suites=("shoc",),
     summary="Sorting 32-bit keys into a second array",
-    version=1,
+    version=2,
     unit="M keys/s",
     options=SortOptions,
     small={"keys": 300_001},

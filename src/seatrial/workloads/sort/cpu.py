@@ -1,4 +1,4 @@
-"""Threads deal the keys into buckets by their top byte, and NumPy's vectorised sort orders each bucket."""
+"""Threads deal the keys into buckets by their top bits, and NumPy's vectorised sort orders each bucket."""
 # mypy: disable-error-code="untyped-decorator"
 
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +10,12 @@ from seatrial.workloads._kernel.case import Array, Step
 from seatrial.workloads._kernel.cpu import threaded
 from seatrial.workloads.sort import SortOptions
 
-_BUCKETS, _SHIFT = 256, 24
+_MOST_BITS, _SMALLEST_BUCKET = 8, 2**16
+"""A smaller bucket is sorted in about the time that it takes to hand it to a thread."""
 
 
 @threaded
-def _deal(keys: Array, places: Array, output: Array | None) -> None:
+def _deal(keys: Array, shift: int, places: Array, output: Array | None) -> None:
     """`places[part, bucket]` is where a thread's next key of that bucket goes. With no output, this only counts."""
     parts = len(places)
     for thread in numba.prange(parts):
@@ -22,18 +23,22 @@ def _deal(keys: Array, places: Array, output: Array | None) -> None:
         own = places[part]
         for key in keys[len(keys) * part // parts : len(keys) * (part + 1) // parts]:
             if output is not None:
-                output[own[key >> _SHIFT]] = key
-            own[key >> _SHIFT] += 1
+                output[own[key >> shift]] = key
+            own[key >> shift] += 1
 
 
 def bind(options: SortOptions, keys: Array, output: Array) -> Step:
-    threads = numba.get_num_threads()
-    pool = ThreadPoolExecutor(threads)
+    threads, bits = numba.get_num_threads(), min((len(keys) // _SMALLEST_BUCKET).bit_length() - 1, _MOST_BITS)
+    pool, shift = ThreadPoolExecutor(threads), np.uint32(32 - bits)
 
-    def step() -> None:
-        _deal(keys, counts := np.zeros((threads, _BUCKETS), np.intp), None)
-        ends = counts.T.cumsum().reshape(_BUCKETS, threads).T
-        _deal(keys, np.ascontiguousarray(ends - counts), output)
-        list(pool.map(np.ndarray.sort, np.split(output, ends[-1, :-1])))
+    def at_once() -> None:
+        np.copyto(output, keys)
+        output.sort()
 
-    return step
+    def by_buckets() -> None:
+        _deal(keys, shift, counts := np.zeros((threads, 2**_MOST_BITS), np.intp), None)
+        ends = counts.T.cumsum().reshape(-1, threads).T
+        _deal(keys, shift, np.ascontiguousarray(ends - counts), output)
+        list(pool.map(np.ndarray.sort, np.split(output, ends[-1, : 2**bits - 1])))
+
+    return by_buckets if bits > 1 else at_once

@@ -25,7 +25,7 @@ WORKLOAD = kernel(
     demand,
     suites=("shoc",),
     summary="A sparse matrix times a vector",
-    version=1,
+    version=2,
     unit="GFLOP/s",
     options=SpmvOptions,
     small={"rows": 3301},

@@ -1,9 +1,10 @@
 // A warp for each row of a CSR matrix. The entries stream past L1, which leaves it to the vector.
-// Each lane has several entries under way at once.
-// Limit: L1, since every lane of a gather asks for another line.
+// A launch takes one of PARTS equal parts of every row: with sorted columns, that needs only a part of the vector.
+// Limit: the memory's bandwidth, for one read of each entry.
 #ifndef THREADS
 #define THREADS 256
-#define HELD 8
+#define HELD 14
+#define PARTS 2
 #endif
 
 template <typename Word>
@@ -19,10 +20,11 @@ __device__ Word streamed(const Word* address) {
 
 extern "C" __global__ void __launch_bounds__(THREADS)
 multiply(const float* values, const int* columns, const int* __restrict__ starts, const float* __restrict__ vector,
-         float* __restrict__ product, long long rows) {
+         float* __restrict__ product, long long rows, long long part) {
     const int row = (blockIdx.x * THREADS + threadIdx.x) / 32, lane = threadIdx.x % 32;
     if (row >= rows) return;
-    const int begin = starts[row], end = starts[row + 1];
+    const int head = starts[row], length = starts[row + 1] - head;
+    const int begin = head + length * (int)part / PARTS, end = head + length * ((int)part + 1) / PARTS;
     float sum = 0;
     for (int first = begin / 32 * 32 + lane; first < end; first += 32 * HELD) {  // aligned to whole lines
         float value[HELD];
@@ -37,5 +39,5 @@ multiply(const float* values, const int* columns, const int* __restrict__ starts
             if (first + 32 * k >= begin && first + 32 * k < end) sum += value[k] * vector[column[k]];
     }
     for (int reach = 16; reach; reach /= 2) sum += __shfl_xor_sync(~0u, sum, reach);
-    if (lane == 0) product[row] = sum;
+    if (lane == 0) product[row] = part ? product[row] + sum : sum;
 }

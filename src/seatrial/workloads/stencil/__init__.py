@@ -25,7 +25,7 @@ WORKLOAD = kernel(
     demand,
     suites=("shoc",),
     summary="A nine-point stencil on a square grid",
-    version=1,
+    version=2,
     unit="GFLOP/s",
     options=StencilOptions,
     small={"side": 301, "sweeps": 3},

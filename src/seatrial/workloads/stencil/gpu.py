@@ -8,7 +8,8 @@ from seatrial.workloads._kernel.grid import sweeps
 from seatrial.workloads.stencil import StencilOptions
 from seatrial.workloads.stencil.problem import CENTRE, CORNER, SIDE
 
-_THREADS, _ROWS = 128, 16
+_THREADS, _ROWS = 512, 16
+"""Wide, because at an odd side each row of a block shares its first and last sector with another block."""
 
 
 def bind(options: StencilOptions, start: Any, end: Any, spare: Any) -> Step:

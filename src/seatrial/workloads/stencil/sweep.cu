@@ -2,7 +2,7 @@
 // Away from the top and bottom, each address is a constant distance from the thread's own.
 // Limit: the memory's bandwidth, for one read and one write of each cell.
 #ifndef THREADS
-#define THREADS 128
+#define THREADS 512
 #define ROWS 16
 #define SIZE 8192
 #endif
