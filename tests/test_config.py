@@ -58,6 +58,7 @@ def test_lists_sweep_and_text_stays_text(read):
         "\ufeff" + CLEAN,
         re.sub(r"(?m)^( +)", lambda indent: "\t" * (len(indent[0]) // 2), CLEAN),
         CLEAN.replace(" ", "\xa0"),
+        CLEAN.replace(": ", ":\t").replace(", ", ",\t").replace("- ", "-\t").replace("\n", "\t# why\n"),
         CLEAN.replace("\n", "  \n\n"),
         CLEAN.replace("fp64", "FP64").replace("gpu", "GPU"),
         "---\n" + CLEAN.rstrip(),
@@ -151,3 +152,17 @@ def test_the_schema_is_current_accepts_the_shipped_configs_and_catches_a_misspel
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(CLEAN.replace("bodies", "bodys")), schema)
+
+
+@pytest.mark.parametrize("written", ["'0:\tBAD'", '"0:\tBAD"', "0\tBAD", "|-\n      0:\tBAD"])
+def test_a_tab_within_a_value_stays_a_tab(read, written):
+    metrics = "{speed: {pattern: 'took (.*)', unit: s}}"
+    campaign = read(
+        f"workloads:\n  mine:\n    command: x\n    success: OK\n    metrics: {metrics}\n    failure: {written}\n"
+    )
+    assert campaign.points[0].command.failure[0].endswith("\tBAD")
+
+
+def test_a_limit_takes_no_sweep(read):
+    with pytest.raises(InputError, match=r"config\.yaml:12: limits\.options: a limit takes one precision"):
+        read(CLEAN.replace("device: gpu", "options: {precision: [fp32, fp64]}"))

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pytest
@@ -89,7 +90,9 @@ def test_limits_convert_between_prefixes_but_not_between_units():
     assert (convert("85 C", "°C"), convert("0.7kW", "W"), convert("2 k steps/s", "steps/s")) == (85, 700, 2000)
     assert convert("100 Gb/s", "GB/s") == convert("100 Gbps", "GB/s") == convert("12.5 GB/s", "GB/s") == 12.5
     assert convert("5 µs", "us") == 5
-    for text in ("100 gb/s", "45 W", "fast", "45 mFLOP/s", "4,5 TFLOP/s"):
+    with pytest.raises(ValueError, match="'gb/s' could be in bits or bytes"):
+        convert("100 gb/s", "GB/s")
+    for text in ("100 Gb/s", "45 W", "fast", "45 mFLOP/s", "4,5 TFLOP/s"):
         with pytest.raises(ValueError, match=text):
             convert(text, "GFLOP/s")
 
@@ -108,3 +111,15 @@ def test_scatter_and_drift_are_unsteady():
 
 def test_cores_are_shown_as_ranges():
     assert show_cores((0, 1, 2, 3, 8, 10, 11)) == "0-3,8,10-11"
+
+
+SIZES = {"B/s": 1, "MB/s": 1e6, "GB/s": 1e9, "GBytes/sec": 1e9, "MiB/s": 2**20, "GiB/s": 2**30}
+SIZES |= {"bit/s": 1 / 8, "kbit/s": 125, "Mbps": 125e3, "Gb/s": 125e6, "Gbits/sec": 125e6}
+TIMES = {"s": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+
+
+@pytest.mark.parametrize("worth", [SIZES, TIMES, {"mW": 1e-3, "W": 1, "kW": 1e3, "MW": 1e6}])
+def test_a_limit_keeps_its_size_between_any_two_units_of_a_kind(worth):
+    for typed, unit in product(worth, repeat=2):
+        assert convert(f"190 {typed}", unit) == pytest.approx(190 * worth[typed] / worth[unit]), (typed, unit)
+        assert convert("190", unit) == 190

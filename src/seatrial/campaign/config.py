@@ -102,7 +102,7 @@ class Node(Frozen):
     reservation: Name | None = None
     gpus: Count | None = Field(None, description="How many to ask Slurm for. By default all that the node has.")
     time: Seconds | None = Field(
-        None, description="The Slurm job's limit. By default an hour more than its burns need."
+        None, description="The Slurm job's limit. By default an hour more than 1.5 times what its burns need."
     )
 
     @model_validator(mode="after")
@@ -138,6 +138,15 @@ class Limit(Frozen):
     options: dict[str, Scalar] = {}
     min: str | None = Field(None, coerce_numbers_to_str=True)
     max: str | None = Field(None, coerce_numbers_to_str=True)
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _has_no_sweep(cls, options: object) -> object:
+        for name in (
+            (key for key, value in options.items() if isinstance(value, list)) if isinstance(options, dict) else ()
+        ):
+            raise ValueError(f"a limit takes one {name}. Write a limit for each, or leave it out to cover all.")
+        return options
 
     @model_validator(mode="after")
     def _has_bound(self) -> Self:

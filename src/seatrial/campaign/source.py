@@ -75,6 +75,14 @@ def _explain(detail: ErrorDetails, model: type[BaseModel], also: tuple[str, ...]
     return f"{detail['msg'].replace('Input should', 'this should').removesuffix('.')}, not {given!r:.60}."
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML takes no tab for a blank. It scans with `peek` and copies with `prefix`, so a value keeps its tabs."""
+
+    def peek(self, index: int = 0) -> str:
+        character: str = super().peek(index)
+        return " " if character == "\t" else character
+
+
 class _Reader:
     """Turns YAML's nodes into data. Scalars stay text, so that 2.10, 010 and `no` mean what their field says."""
 
@@ -132,7 +140,8 @@ def read_yaml(path: Path) -> tuple[Any, Source]:
     reader = _Reader(str(path))
     try:
         # Editors indent with tabs and web pages with no-break spaces; YAML knows neither.
-        root = yaml.compose(text.replace("\xa0", " ").expandtabs(), yaml.SafeLoader)
+        indented = re.sub(r"(?m)^[-\t ]+", lambda indent: indent[0].expandtabs(), text.replace("\xa0", " "))
+        root = yaml.compose(indented, _Loader)
         data = reader.read(root) if root else None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1

@@ -3,6 +3,9 @@
 import re
 
 _PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18}
+_FRACTIONS = {"": 1.0, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9}
+_SMALL = re.compile(r"([muµμn]?)(s|sec|secs|seconds?|W|J)")
+_DATA = re.compile(r"((?i:[kmgtpe]i?))?((?i:bits?|bytes?|b))((?i:/s|/sec)|ps)?(/W)?")
 _QUANTITY = re.compile(
     r"((?:[1-9]\d{0,2}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{0,30})?(?:e[+-]?\d{1,2})?)\s*([^\d,.].*)?", re.I
 )
@@ -12,9 +15,20 @@ def _spelling(unit: str) -> str:
     return re.sub("[µμ]", "u", unit.lower()).replace("°", "").replace("flops", "flop/s").replace("/s/s", "/s")
 
 
+def _of_data(unit: str, prefix: str, word: str, is_rate: bool, per_watt: str) -> dict[str, float]:
+    if word == "b" and not prefix[:1].isupper():
+        raise ValueError(f"'{unit}' could be in bits or bytes. Write it like Gb/s or GB/s.")
+    power = " kmgtpe".index(prefix[:1].lower() or " ")
+    size = (1024.0 if len(prefix) == 2 else 1000.0) ** power / (8 if word == "b" or "i" in word.lower() else 1)
+    return {"byte" + "/s" * is_rate + per_watt: size}
+
+
 def _readings(unit: str) -> dict[str, float]:
-    """The unit as it stands and, if it starts with what may be a prefix, without it."""
-    unit = "".join(unit.split())
+    """What one of the unit may amount to, by base unit. Its first letter may be a prefix or not."""
+    if data := _DATA.fullmatch(unit):
+        return _of_data(unit, data[1] or "", data[2], bool(data[3]), data[4] or "")
+    if small := _SMALL.fullmatch(unit):
+        return {small[2][0].lower(): _FRACTIONS[small[1]]}
     prefix = unit[:1].upper() if unit[:1] in "gt" else unit[:1]
     return {_spelling(unit): 1.0} | ({_spelling(unit[1:]): _PREFIXES[prefix]} if prefix in _PREFIXES else {})
 
@@ -24,12 +38,11 @@ def convert(text: str, unit: str) -> float:
     match = _QUANTITY.fullmatch(text.strip())
     if not match:
         raise ValueError(f"'{text}' is not a quantity. Write it like '100 {unit}'.")
-    number, typed = float(match[1].replace(",", "")), "".join((match[2] or unit).split())
-    if re.fullmatch(r"[kmgt]?b(/s|ps)", typed):
-        raise ValueError(f"'{text}' could be bits or bytes. Write Gb/s or GB/s.")
-    if bits := re.fullmatch(r"([kKMGT]?)b(?:it)?(?:/s|ps)", typed):  # links are sold in bits
-        number, typed = number / 8, f"{bits[1]}B/s"
-    given, wanted = _readings(typed), _readings(unit)
+    number = float(match[1].replace(",", ""))
+    typed, own = ("".join(each.split()) for each in (match[2] or unit, unit))
+    if typed == own:
+        return number
+    given, wanted = _readings(typed), _readings(own)
     for base in wanted.keys() & given.keys():
         return number * given[base] / wanted[base]
     raise ValueError(f"'{text}' cannot be compared with a result in {unit}.")

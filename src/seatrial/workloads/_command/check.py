@@ -40,11 +40,16 @@ def _number(name: str, match: re.Match[str]) -> float:
     if not abs(value) < _LARGEST:
         raise NoResult(f"its {name} is {text[:40]!r}, which is not a plain number, in {excerpt(line, match.start())}")
     start = line.index(text, match.start(1))
-    if re.search(r"\d(\.|\.?[eEdD][+-]?)?$", line[:start]) or re.match(
-        r"(\.|[eEdD][+-]?)?\d", line[start + len(text) :]
-    ):
+    before, after = line[:start], line[start + len(text) :]
+    if re.search(r"\d(\.|\.?[eEdD][+-]?)?$", before) or re.match(r"(\.|[eEdD][+-]?)?\d", after):
         raise NoResult(
             rf"the pattern of {name} cuts {text} out of a longer number in {excerpt(line, start)}. Use (\S+)"
+        )
+    names_a_comma = "," in re.sub(r"\{\d*,\d*\}", "", match.re.pattern)
+    if not names_a_comma and (re.search(r"\d,$", before) or re.match(r",\d", after)):
+        raise NoResult(
+            f"the pattern of {name} takes {text} from {excerpt(line, start)}, but the comma may be part of it. "
+            "If it parts two values, put it in the pattern; if not, have the command print plain numbers"
         )
     return value
 
