@@ -153,3 +153,34 @@ def test_burn_takes_gpu_burns_habits_and_burns_the_cpu_only_when_asked(lab):
     )
     assert "does not fit on gpu:1" in lab.seatrial("burn", "-m", "200000", "-i1", code=2)
     assert "'10x' is not a duration" in lab.seatrial("burn", "10x", code=2)
+
+
+def test_an_earlier_pass_does_not_outrank_a_later_failure_with_other_settings(lab):
+    lab.fit_cards([card(0), card(1)])
+    lab.configure({"smoulder": {"duration": "0.1s"}}, devices=["gpu"])
+    lab.seatrial("run")
+    lab.fit_cards([card(0), card(1, throttle=0x40)])
+    lab.seatrial("measure", "smoulder", "--set", "duration=2s", code=1)
+    lab.fit_cards([card(0), card(1)])
+    outcome = lab.json("run", code=1)
+    (failed,) = (each for each in outcome["verdicts"] if each["device"] and each["verdict"] != "pass")
+    assert (outcome["measured"], failed["device"]) == (0, "gpu:1")
+    assert "after this pass: slowdown: thermal slowdown" in failed["evidence"]
+    lab.seatrial("measure", "smoulder", "--set", "duration=0.2s")
+    assert lab.json("run")["measured"] == 0
+
+
+def test_cards_that_were_left_out_are_named_beside_a_pass(lab):
+    lab.fit_cards([card(0), card(1), card(2)])
+    lab.environment["CUDA_VISIBLE_DEVICES"] = "0,1"
+    lab.configure({"smoulder": {"duration": "0.1s"}}, devices=["gpu:0"])
+    said = lab.seatrial("run")
+    assert "1 GPU that the config gives no job: box gpu:1" in said
+    assert "CUDA_VISIBLE_DEVICES hides gpu:2" in said
+    lab.configure({"smoulder": {"duration": "0.1s"}}, devices=["gpu:0"], nodes={"box": {"expect": {"gpus": 3}}})
+    assert "expected 3, but CUDA_VISIBLE_DEVICES hides gpu:2" in lab.seatrial("report", code=3)
+
+
+def test_measure_fails_a_narrow_link_as_a_campaign_does(lab):
+    lab.fit_cards([card(0, width_now=4)])
+    assert "PCIe width was 4 under load" in lab.seatrial("measure", "smoulder", "--set", "duration=1s", code=1)

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.lab import Lab, card
+from support.own import entry
 from support.simulation import nodes
-from support.sites import everything_in, publish, readable, seatrial
+from support.sites import NBODY, everything_in, publish, readable, seatrial
 
 from seatrial.campaign.plan import lose
 from seatrial.exchange import scrub
@@ -200,3 +201,38 @@ def test_what_is_taken_out_of_a_text_and_what_is_not(text, scrubbed):
 )
 def test_a_name_goes_wherever_it_stands(name, around):
     assert "q" not in scrub.renamer({name: "X"})(f"on {around}{name.upper()}{around} and {name}").lower()
+
+
+def test_a_fault_from_another_config_travels_without_its_words(tmp_path):
+    north, south = site_in(tmp_path, "north"), site_in(tmp_path, "south")
+    mine = entry("echo WRONG {password} $LICENCE", password="opensesame")
+    north.configure({"mine": mine}, campaign="private", site="north", environment={"LICENCE": "hunter2hunter2"})
+    north.seatrial("run", code=1)
+    north.configure({"toy": None}, site="north")
+    north.seatrial("run", code=1)
+    for campaign in ("trial", "private"):
+        north.seatrial("bundle", "create", campaign, "--unsigned", "-o", bundle := tmp_path / f"{campaign}.zip")
+        assert not found_in(bundle, ("opensesame", "hunter2"))
+        assert south.json("bundle", "add", bundle, "--untrusted")["verdict"] == "fail"
+    south.seatrial("export", "sites/north/private", "-o", "whole.json")
+    assert [set(each["options"]) for each in json.loads((south.folder / "whole.json").read_text())] == [
+        {"password", "command"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (r"see C:\Users\J Smith\rma.docx, or \\fs01\rma today", "see [path], or [path] today"),
+        (r'"D:\my notes" and a: b', '"[path]" and a: b'),
+        ("hpcnode17ib0, HPCNODE17b, hpcnode170, n1a2b3 and n1", "Xib0, Xb, hpcnode170, n1a2b3 and Y"),
+    ],
+)
+def test_windows_paths_and_names_with_a_suffix_are_taken_out(text, left):
+    assert scrub.scrubber([], {"hpcnode17": "X", "n1": "Y"}, str, keep_domains=False)(text) == left
+
+
+def test_a_labels_name_is_a_text_too(tmp_path):
+    publish(tmp_path, NBODY | {"nodes": nodes("hpcnode17", labels={"hpcnode17-bmc": "up"})})
+    seatrial("bundle", "create", "--unsigned", "--results", tmp_path, "-o", tmp_path / "b.zip")
+    assert not found_in(tmp_path / "b.zip", ["hpcnode17"])

@@ -130,7 +130,54 @@ def test_a_fleet_is_paired_with_itself_and_one_cards_regression_is_not_averaged_
     assert [each["outcome"] for each in found if each["paired"]] == ["equivalent"]
 
     publish(judged(tmp_path, config | {"nodes": nodes("n[1-19]")}, speed=lottery, seed=2))
-    assert "v0003 has no results from n20" in run("compare", "v0001", "v0003", code=3)
+    assert "v0003 has nothing to compare with the results from n20" in run("compare", "v0001", "v0003", code=3)
+
+
+BOTH = BOX | {"devices": ["cpu", "gpu"], "workloads": "lj"}
+
+
+@pytest.mark.parametrize("flags", [(), ("--overhead",)])
+@pytest.mark.parametrize(("cards", "gone"), [(1, "box gpu:1."), (0, "box gpu:0 and box gpu:1.")])
+def test_a_card_that_b_has_lost_is_never_a_pass(tmp_path, run, flags, cards, gone):
+    publish(judged(tmp_path, BOTH, cards=2))
+    publish(judged(tmp_path, BOTH | {"nodes": nodes("box", expect={"gpus": 2})}, cards=cards, seed=1))
+    assert f"results from {gone}" in run("compare", "v0001", "v0002", "--margin", "10%", *flags, code=3)
+    run("compare", "v0001", "v0001,device=cpu", *flags)
+    run("compare", "v0002", "v0001", "--margin", "10%", *flags)
+
+
+def test_a_ratio_of_the_cpus_does_not_pass_for_gpus_that_were_not_compared(tmp_path, run):
+    publish(judged(tmp_path, BOTH))
+    guest = BOTH | {"campaign": "guest", "nodes": nodes("guest")}
+    publish(judged(tmp_path, guest, card=lambda *_: {"virtualisation": "vgpu", "licensed": False}))
+    assert "its partner in guest was left out" in run("compare", "trial", "guest", "--overhead", code=3)
+    publish(judged(tmp_path, guest, cards=0))
+    run("compare", "trial", "guest", "--margin", "10%", code=3)
+    publish(judged(tmp_path, guest | {"devices": "cpu"}, cards=0))
+    run("compare", "trial", "guest", "--margin", "10%")
+    publish(judged(tmp_path, guest | {"devices": "gpu"}, cards=0))
+    assert "nothing was compared" in run("compare", "trial", "guest", code=3)
+
+
+def test_ignoring_an_option_keeps_exact_matches_and_takes_the_best_of_the_rest(tmp_path, run):
+    def sweep(*bodies):
+        return BOX | {"workloads": {"nbody": {"bodies": list(bodies)}}}
+
+    publish(judged(tmp_path, sweep(1000, 2000, 8000, 4000)))
+    slow = {"speed": lambda node, device, job, repeat: 0.5 if job.options["bodies"] == 1000 else 1, "seed": 1}
+    publish(judged(tmp_path, sweep(1000, 2000, 8001), **slow))
+    found = run("compare", "v0001", "v0002", "--ignore", "bodies", "--json", code=1)
+    assert [each["outcome"] for each in found["comparisons"]] == ["slower", "equivalent", "equivalent"]
+    assert [each["options"].split()[0] for each in found["not_compared"]] == ["bodies=4000"]
+    with pytest.raises(InputError, match="Did you mean 'bodies'"):
+        run("compare", "v0001", "v0002", "--ignore", "bodys")
+
+
+def test_a_condition_names_its_latest_version(tmp_path, run):
+    for seed, (condition, factor) in enumerate((("old", 0.5), ("old", 1), ("new", 0.9), ("other", 2))):
+        publish(judged(tmp_path, BOX | {"condition": condition}, speed=only("lj", factor), seed=seed))
+    found = run("compare", "condition=old", "condition=new", "--json", code=1)
+    assert [found[side]["versions"][0].split()[0] for side in "ab"] == ["trial/v0002", "trial/v0003"]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support.logs import composite
 from support.simulation import nodes
-from support.sites import publish, seatrial
+from support.sites import everything_in, publish, seatrial
 
 from seatrial.analysis import published
 from seatrial.exchange import importing
@@ -74,3 +74,12 @@ def test_an_export_says_what_it_lacks(version, tmp_path):
     assert "--format" in seatrial("export", version, code=2).text
     assert "no campaigns" in seatrial("export", "-f", "csv", "--results", tmp_path, code=2).text
     assert "never change" in seatrial("export", version, "-o", version / "measurements.csv", code=2).text
+
+
+@pytest.mark.parametrize("place", ["latest/verdicts.csv", "v0001/new.csv", "new.csv"])
+def test_nothing_is_written_among_the_versions_or_records(version, place):
+    results, before = version.parents[1], everything_in(version.parents[1])
+    for target in (version.parent / place, next(results.glob("store/*/0001.json"))):
+        for command in (("export", "-f", "csv", "-o"), ("compare", version, version, "--page")):
+            assert "never change" in seatrial(*command, target, "--results", results, code=2).text
+    assert everything_in(results) == before

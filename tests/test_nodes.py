@@ -110,9 +110,9 @@ def test_only_gpu_jobs_get_the_gpu_flag(runtime, flag):
 
 def test_a_tethered_command_gives_its_output_and_exit_code():
     processes = Processes()
-    assert processes.ask(routes.Route().command(routes.tethered("echo done")), None) == "done\n"
+    assert processes.ask(routes.Route().command(routes.tethered("echo done")), "") == "done\n"
     with pytest.raises(Unreachable, match=r"trouble \(exit code 7\)"):
-        processes.ask(routes.Route().command(routes.tethered("echo trouble >&2; exit 7")), None)
+        processes.ask(routes.Route().command(routes.tethered("echo trouble >&2; exit 7")), "")
 
 
 def part(job, node, metered=True):

@@ -1,9 +1,14 @@
 """How users' own commands end in a real campaign, and what they leave behind."""
 
+import json
 import signal
 
 from support.lab import card, eventually
 from support.own import GOOD, entry
+
+from seatrial.campaign import routes
+from seatrial.campaign.runtimes import Runner
+from seatrial.model.system import Image
 
 
 def test_how_commands_end_on_cards(lab):
@@ -51,3 +56,14 @@ def test_nothing_outlives_a_killed_node(lab):
     supervisor.send_signal(signal.SIGKILL)
     lab.finish(run, code=3)
     eventually(lambda: not lab.processes() and not list(scratch.iterdir()))
+
+
+def test_the_configs_variables_reach_a_job_on_no_command_line(lab):
+    secret = "hunter2 '$HOME' \\ \"x\""
+    lab.configure({"mine": entry(f'printf %s "$TOKEN" >{lab.root}/seen; {GOOD}')}, environment={"TOKEN": secret})
+    lab.seatrial("run")
+    assert (lab.root / "seen").read_text() == secret
+    assert "hunter2" not in json.dumps(lab.records())
+    for image in (None, *(Image(runtime=runtime, digest="sha256:abc") for runtime in ("apptainer", "docker"))):
+        runner = Runner(routes.ssh("far"), {"TOKEN": secret}, folder="/cache", code="code", image=image)
+        assert "hunter2" not in " ".join(runner.command(["measure"], gpu=True))

@@ -135,3 +135,23 @@ def test_measure_is_kept_but_never_reused(lab):
     assert lab.records() == records
     assert records[1]["schema"] == 2
     assert list(lab.due().values()) == ["never measured"]
+
+
+def test_any_variable_of_the_config_and_a_choice_of_fabric_in_the_shell_measure_afresh(lab):
+    lab.configure({"toy": None})
+    lab.seatrial("run")
+    lab.environment["OMPI_MCA_btl"] = "tcp,self"
+    assert ["OMPI_MCA_btl" in why for why in lab.due().values()] == [True]
+    del lab.environment["OMPI_MCA_btl"]
+    lab.configure({"toy": None}, environment={"NCCL_TOPO_FILE": "/etc/topo.xml"})
+    assert ["NCCL_TOPO_FILE" in why for why in lab.due().values()] == [True]
+
+
+def test_a_presets_name_never_passes_a_campaign_that_its_edited_copy_fails(lab):
+    lab.configure({"toy": None}, campaign="hep", limits=[{"workload": "toy", "min": "1e15"}])
+    lab.seatrial("run", code=1)
+    assert "below the limit" in lab.seatrial("report", "hep", code=1)
+    (lab.folder / "config.yaml").rename(lab.folder / "mine.yaml")
+    for command in ("report", "run"):
+        assert "limits, which the preset lacks" in lab.seatrial(command, "hep", code=2)
+    assert (lab.results / "hep/latest").resolve().name == "v0001"

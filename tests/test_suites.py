@@ -4,7 +4,7 @@ import pytest
 from support import machines
 from support.browser import drive
 from support.lab import card
-from support.simulation import judged, publish
+from support.simulation import judged, nodes, publish
 
 from seatrial import workloads
 from seatrial.analysis import rows
@@ -150,3 +150,10 @@ def test_the_page_has_a_roofline_for_each_device_and_speed_ups_with_transfers(ju
     answer = drive(publish(judgement, page=True) / "report.html", script, tmp_path)
     assert answer["rooflines"] == [["scan", "gemm", "coulomb"]] * 2
     assert {"scan with transfers", "40 times", "4 times"} <= set(answer["bars"])
+
+
+def test_a_point_that_no_device_can_run_is_missed_across_nodes_too(tmp_path):
+    sweep = {"precision": ["fp32", "fp16"], "n": 64, "across": True}
+    judgement = judged(tmp_path, {"nodes": nodes("n[1-2]"), "devices": "cpu", "workloads": {"gemm": sweep}}, cards=0)
+    missed = [each.node for each in judgement.findings if "precision=fp16 n=64 needs a GPU" in each.evidence]
+    assert (judgement.verdict, missed) == ("incomplete", ["n1", "n2"])

@@ -62,7 +62,7 @@ def test_a_campaign_runs_in_an_image_that_is_rebuilt_only_for_a_new_lock(site, e
 
     with (editable / "requirements/node.txt").open("a") as lock:
         lock.write(f"# {site.control.name}\n")
-    assert all("box/image" in why for why in site.due("--runtime", runtime).values())
+    assert ["box/image" in why for why in site.due("--runtime", runtime).values()] == [True] * 3
     shown = site.seatrial("run", "--runtime", runtime)
     assert "3 measured, 0 reused" in shown
     assert shown.count("Building") == 1

@@ -46,7 +46,7 @@ def test_nodes_work_alone_and_together_and_text_arrives_unchanged(site, via, run
     assert site.bytes_sent(2) - before > 8 * 2000**2 / 8  # its half of the panels, at the least
     assert site.nodes() == {"node1": "pass", "node2": "pass"}
     assert site.due() == {}
-    assert all(job["probed"] for job in site.json("run", "--dry-run")["jobs"])
+    assert [bool(job["probed"]) for job in site.json("run", "--dry-run")["jobs"]] == [True] * 5
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

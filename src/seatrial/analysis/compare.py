@@ -1,6 +1,6 @@
 """Sets two sides' results against each other, problem by problem. Whatever has no partner is listed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import product
 from math import exp, log
@@ -15,6 +15,8 @@ from seatrial.analysis.systems import Description
 from seatrial.model import stats
 
 Rows = Sequence[Measurement]
+Place = tuple[str, str, str]
+"""A site, a node and a device."""
 SAME_RECORDS = "the same records on both sides"
 
 
@@ -34,6 +36,20 @@ class Side:
     systems: Sequence[Description]
     sources: Sequence[str] = ()
     omitted: Sequence[Omission] = ()
+    unasked: Set[Place] = frozenset()
+    """Devices that have results, but none that meets the terms which chose this side."""
+    has_passed: bool = True
+    """Its campaigns have, so a device that has no results is not there."""
+
+
+def places(rows: Iterable[Measurement]) -> set[Place]:
+    """The devices behind the results of single nodes. Those beyond a list's limit, as in '17 more', have no name."""
+    own = (row for row in rows if "+" not in row.node)
+    return {(row.site, row.node, device) for row in own for device in row.device.split("+") if " " not in device}
+
+
+def _are_cpus(found: Iterable[Place]) -> set[bool]:
+    return {device == "cpu" for _, _, device in found}
 
 
 @dataclass(frozen=True)
@@ -88,11 +104,19 @@ class Comparison:
 
     @property
     def vanished(self) -> list[str]:
-        """Nodes that A has and B lacks, where both are of one fleet."""
-        before, after = (
-            {(row.site, row.node) for row in side.rows if "+" not in row.node} for side in (self.a, self.b)
-        )
-        return sorted(node for _, node in before - after) if before & after else []
+        """What A has and no ratio covers: within one fleet any node or device, and between two all GPUs or all CPUs."""
+        before, after = ({place[:2] for place in places(side.rows)} for side in (self.a, self.b))
+        compared = places(row for each in self.ratios for row in each.contrast.a)
+        idle = places(filter(is_usable, self.a.rows)) - compared - self.b.unasked
+        if before & after:
+            if not self.b.has_passed:  # a ratio of pooled cards covers even one that B has lost
+                idle |= compared - places(self.b.rows) - self.b.unasked
+            devices = (f"{node} {device}" for site, node, device in idle if (site, node) in after)
+            return sorted([*(node for _, node in before - after), *devices])
+        covered = _are_cpus(compared | {each for each in self.b.unasked if each[:2] in after})
+        there = _are_cpus(places([*self.b.rows, *(each.row for each in self.b.omitted)]))
+        missed = (there if self.b.has_passed else {True, False}) - covered
+        return sorted(f"{node} {device}" for _, node, device in idle if (device == "cpu") in missed)
 
     @property
     def doubtful(self) -> list[Ratio]:
@@ -191,8 +215,12 @@ def why_unmatched(row: Measurement, others: Mapping[Problem, Rows], name: str) -
 def omissions(side: Side, other: Side, used: Iterable[Measurement]) -> Iterator[Omission]:
     yield from side.omitted
     taken, others = set(used), grouped(other.rows, lambda row: row.problem)
+    set_aside = {each.row.problem for each in other.omitted}
     for same in grouped((row for row in side.rows if row not in taken), _metric).values():
-        why = why_unmatched(same[0], others, other.name)
+        is_set_aside = same[0].problem in set_aside and same[0].problem not in others
+        why = (
+            f"its partner in {other.name} was left out" if is_set_aside else why_unmatched(same[0], others, other.name)
+        )
         for row in same:
             own = "its value is not above 0" if row.status == "passed" else f"{row.status}: {row.reason}"
             yield Omission(side.name, row, why if is_usable(row) else own.removesuffix(": None"))

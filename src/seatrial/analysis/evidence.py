@@ -48,7 +48,7 @@ def _within(bound: Bound, standing: Standing, rank: int, mpi: bool) -> tuple[Ver
     return "pass", f"{value} is within its limit"
 
 
-def _link(participant: Participant, expect: Expect) -> Iterator[tuple[Verdict, str]]:
+def of_link(participant: Participant, expect: Expect) -> Iterator[tuple[Verdict, str]]:
     for vital in participant.health:
         if vital.name in ("pcie_generation", "pcie_width"):
             name, asked = f"PCIe {vital.name.removeprefix('pcie_')}", getattr(expect, vital.name)
@@ -71,9 +71,30 @@ def of_task(
             found = [_own_result(standing, participant, store)]
             if participant.status == "passed":
                 found += [_within(bound, standing, rank, mpi) for bound in bounds if bound.applies(job, seat.device)]
-                for record in standing.passes or [standing.newest]:
-                    found += _link(record.participants[rank], expects[seat.device.node])
+                for record in standing.counted:
+                    found += of_link(record.participants[rank], expects[seat.device.node])
         yield from (Finding(seat.device.node, seat.device.name, subject, *each) for each in found)
+
+
+def of_later_failures(standings: Sequence[Standing], store: Store) -> Iterator[Finding]:
+    """A pass for health does not outrank a failure that came after it, under another key. Only a later pass does."""
+    own, failed = {each.task.key for each in standings}, {}
+    for record, each in sorted(store.failures(), key=lambda pair: pair[0].finished_at):
+        if not (each.fault or record.key in own or store.waiver_for(record, each)):  # those have findings of their own
+            failed[record.workload, each.system.identity] = record, each
+    for record in (record for records in store.attempts.values() for record in records) if failed else ():
+        for subject in (
+            (record.workload, each.system.identity) for each in record.participants if each.status == "passed"
+        ):
+            if subject in failed and failed[subject][0].finished_at < record.finished_at:
+                del failed[subject]
+    for job in (each.task.job for each in standings if each.task.max_age and each.passes):
+        for device in (seat.device for seat in job.seats if (job.workload, seat.device.identity) in failed):
+            record, each = failed[job.workload, device.identity]
+            event = f"failed with other settings on {show_date(record.finished_at)}, after this pass: {each.reason}"
+            yield Finding(
+                device.node, device.name, job.workload, "fail", f"{event}. Measure it with --again, or waive it"
+            )
 
 
 def _host(plan: Plan) -> list[Device]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from seatrial.analysis.findings import Finding, Verdict
 from seatrial.campaign.config import Expect
 from seatrial.campaign.plan import Plan
-from seatrial.model.system import Gpu, System
+from seatrial.model.system import HIDDEN, Gpu, Obstacle, System
 from seatrial.model.units import memory_bytes, show_bytes
 
 _MEMORY_KEPT = 0.1
@@ -15,6 +15,8 @@ _MEMORY_KEPT = 0.1
 def _count(expected: int, system: System) -> tuple[Verdict, str]:
     found = len({gpu.card_uuid for gpu in system.gpus})
     evidence = f"{found} usable GPUs, expected {expected}"
+    if found < expected and (hidden := system.host.unknown.get(HIDDEN)):
+        return "incomplete", f"{evidence}, but {hidden}"
     if found < expected <= found + len(system.obstacles):
         return "incomplete", evidence
     return ("pass" if found == expected else "fail"), evidence
@@ -49,9 +51,12 @@ def of_aliases(plans: Iterable[Plan]) -> Iterator[Finding]:
             yield Finding(plan.node, "", "untested", "incomplete", evidence)
 
 
+def of_gap(node: str, gap: Obstacle) -> Finding:
+    return Finding(node, gap.device, "untested", "incomplete", f"{gap.cause}. {gap.remedy}")
+
+
 def of_probe(plan: Plan, expect: Expect) -> Iterator[Finding]:
-    for gap in plan.gaps:
-        yield Finding(plan.node, gap.device, "untested", "incomplete", f"{gap.cause}. {gap.remedy}")
+    yield from (of_gap(plan.node, gap) for gap in plan.gaps)
     yield from against_order(plan, expect)
 
 

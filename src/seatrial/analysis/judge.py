@@ -12,7 +12,7 @@ from seatrial.analysis import evidence, expectations, references, rows, score, s
 from seatrial.analysis.findings import Finding, Verdict, overall
 from seatrial.analysis.systems import Description, describe
 from seatrial.campaign.load import Campaign
-from seatrial.campaign.plan import Plan, all_tasks
+from seatrial.campaign.plan import Plan, all_tasks, unmet
 from seatrial.campaign.standing import Standing, standing
 from seatrial.campaign.store import Store
 
@@ -104,6 +104,10 @@ def _left_out(campaign: Campaign, plans: Sequence[Plan], standings: Sequence[Sta
         if missing := sorted(absent.intersection(group.nodes)):
             evidence = f"not measured: it needs all its nodes, and {', '.join(missing[:3])} could not be used"
             yield from (Finding(node, "", group.workload, "incomplete", evidence) for node in group.nodes)
+            continue
+        devices = [device for plan in plans if plan.node in group.nodes for device in plan.devices]
+        for gap in filter(None, (unmet(point, devices) for point in group.points)):
+            yield from (expectations.of_gap(node, gap) for node in group.nodes)
     for plan in plans:
         groups = [group for group in campaign.groups.values() if plan.node in group.nodes]
         points = campaign.points_on(plan.node)
@@ -143,6 +147,7 @@ def judge(
     worked = {(finding.node, finding.device) for finding in findings}
     for finding in (
         *evidence.of_faults(plans, store),
+        *evidence.of_later_failures(standings, store),
         *(finding for plan in plans for finding in expectations.of_probe(plan, expects[plan.node])),
     ):
         # A device that no job uses can fail, but a description or a waiver alone cannot pass it.

@@ -9,7 +9,7 @@ from seatrial.analysis.judge import Judgement, Ruling
 
 # Incomplete is an error and not a skip, because CI systems show skips as green.
 _ELEMENTS = {"fail": "failure", "incomplete": "error", "pass": "system-out"}
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def _counts(rulings: list[Ruling]) -> dict[str, str]:
@@ -33,7 +33,7 @@ def write_junit(judgement: Judgement, path: Path) -> None:
                 if value := getattr(ruling, name):
                     ElementTree.SubElement(properties, "property", name=name, value=value)
             outcome = ElementTree.SubElement(case, _ELEMENTS[ruling.verdict])
-            outcome.text = _NOT_XML.sub("", ruling.evidence)
+            outcome.text = NOT_XML.sub("", ruling.evidence)
             if ruling.verdict != "pass":
                 outcome.set("message", outcome.text.partition(" | ")[0])
     ElementTree.indent(root)

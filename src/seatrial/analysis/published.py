@@ -84,10 +84,14 @@ def read_columns(folder: Path, columns: Sequence[str], metrics: Sequence[str] = 
         )
 
 
+def manifest(folder: Path) -> dict[str, Any]:
+    with reading(folder):
+        found: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        return found | {name: str(found[name]) for name in ("campaign", "site", "published_at")}
+
+
 def read(folder: Path, metrics: Sequence[str] = ()) -> Version:
     """A version with the rows of the named metrics, or else of the headlines."""
     with reading(folder):
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        manifest |= {name: str(manifest[name]) for name in ("campaign", "site", "published_at")}
         rows = [Measurement(*values) for values in read_columns(folder, COLUMNS, metrics)]
-        return Version(folder, manifest, rows, read_csv(folder / "systems.csv"))
+        return Version(folder, manifest(folder), rows, read_csv(folder / "systems.csv"))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from seatrial.analysis import published
-from seatrial.analysis.compare import Omission, Side
+from seatrial.analysis.compare import Omission, Side, is_usable, places
 from seatrial.analysis.published import Version
 from seatrial.analysis.rows import Measurement, grouped, option_words
 from seatrial.model.base import InputError, suggest
@@ -33,10 +34,23 @@ def find_version(name: str, results: Path) -> Path:
     )
 
 
-def _searched(results: Path, site: str | None) -> Iterator[list[Path]]:
+def _condition(manifest: Mapping[str, Any]) -> str | None:
+    condition: str | None = manifest.get("config", {}).get("condition")
+    return condition
+
+
+def _result(row: Measurement) -> tuple[object, ...]:
+    return row.site, row.node, row.device, row.problem, row.metric
+
+
+def _searched(results: Path, terms: Mapping[str, str]) -> Iterator[list[Path]]:
     """Where to look when no version is named: the first of these that has a match is taken, so sites never mix."""
     sites = sorted((results / "sites").glob("*/"))
-    yield from (published.latest_in(each) for each in sites if each.name == site)
+    yield from (published.latest_in(each) for each in sites if each.name == terms.get("site"))
+    if "condition" in terms:  # each has versions of its own
+        histories = (published.numbered(latest.parent).values() for latest in published.latest_in(results))
+        under = ([v for v in each if _condition(published.manifest(v)) == terms["condition"]] for each in histories)
+        yield [each[-1] for each in under if each]
     yield from map(published.latest_in, (results, results / "imports", *sites))
 
 
@@ -53,7 +67,8 @@ def _traits(row: Measurement, systems: Mapping[tuple[str, str], Mapping[str, str
 
 
 def _chosen(version: Version, terms: Mapping[str, str], seen: dict[str, set[str]]) -> Iterator[Measurement]:
-    systems = {(each["node"], each.get("device", "")): each for each in version.systems}
+    condition = {"condition": _condition(version.manifest) or ""}
+    systems = {(each["node"], each.get("device", "")): each | condition for each in version.systems}
     for row in version.measurements:
         traits = _traits(row, systems) if terms else []
         for name, text in (pair for each in traits for pair in each.items() if pair[1]):
@@ -75,42 +90,64 @@ def _no_match(text: str, terms: Mapping[str, str], seen: Mapping[str, set[str]],
     return InputError(f"'{text}': no result meets all of these at once. Leave one out.")
 
 
+def _side(name: str, found: Sequence[tuple[Version, list[Measurement]]]) -> Side:
+    """Campaigns may hold one result twice, or the same job under two conditions. The newest stands."""
+    rows, omitted = [], []
+    for same in grouped((row for _, own in found for row in own), _result).values():
+        newest = max(same, key=lambda row: (row.measured_at.timestamp() if row.measured_at else 0, row.repeats or 0))
+        rows.append(newest)
+        others = {row.key: row for row in same if row.key != newest.key}.values()
+        omitted += [Omission(name, row, "this side has a newer result of it on this device") for row in others]
+    systems = []
+    for version, own in found:
+        used = {(node, device) for row in own for node in row.node.split("+") for device in row.device.split("+")}
+        condition = {"condition": _condition(version.manifest)}
+        systems += [each | condition for each in version.systems if (each["node"], each.get("device")) in used]
+    sources = [f"{each.name} of the site {each.manifest['site']}" for each, _ in found]
+    unasked = places(row for version, _ in found for row in version.measurements) - places(rows)
+    return Side(
+        name, rows, systems, sources, omitted, unasked, all(v.manifest.get("verdict") == "pass" for v, _ in found)
+    )
+
+
 def _without(row: Measurement, ignored: Sequence[str]) -> Measurement:
     options = " ".join(word for word in option_words(row.options) if word.partition("=")[0] not in ignored)
     return replace(row, options=options, workload_version=0 if "workload_version" in ignored else row.workload_version)
 
 
-def _side(name: str, found: Sequence[tuple[Version, list[Measurement]]], ignored: Sequence[str]) -> Side:
-    """Campaigns may hold one result twice, or the same job under two conditions. The newest stands."""
-    every = [row for _, rows in found for row in rows]
-    blurred = {row: _without(row, ignored) if ignored else row for row in every}
-    rows, omitted = [], []
-    for same in grouped(every, lambda r: (r.site, r.node, r.device, blurred[r].problem, r.metric)).values():
-        newest = max(same, key=lambda row: (row.measured_at.timestamp() if row.measured_at else 0, row.repeats or 0))
-        rows.append(blurred[newest])
-        others = {row.key: row for row in same if row.key != newest.key}.values()
-        omitted += [Omission(name, row, "this side has a newer result of it on this device") for row in others]
-    systems = []
-    for version, own in found:
-        places = {(node, device) for row in own for node in row.node.split("+") for device in row.device.split("+")}
-        condition = {"condition": version.manifest.get("config", {}).get("condition")}
-        systems += [each | condition for each in version.systems if (each["node"], each.get("device")) in places]
-    return Side(name, rows, systems, [f"{each.name} of the site {each.manifest['site']}" for each, _ in found], omitted)
+def loosened(side: Side, other: Side, ignored: Sequence[str]) -> Side:
+    """Without the `ignored` options, where `other` has no exact match. Of results that then look alike, the best."""
+    exact, rows, omitted = {row.problem for row in other.rows}, [], list(side.omitted)
+    blurred = {row: row if row.problem in exact else _without(row, ignored) for row in side.rows}
+    for same in grouped(side.rows, lambda row: _result(blurred[row])).values():
+        usable = sorted(filter(is_usable, same), key=lambda row: row.speed(1))
+        omitted += [Omission(side.name, row, "a better result differs only in what is ignored") for row in usable[:-1]]
+        rows += [blurred[row] for row in same if row not in usable[:-1]]
+    return replace(side, rows=rows, omitted=omitted)
 
 
-def find_side(text: str, results: Path, metrics: Sequence[str] = (), ignored: Sequence[str] = ()) -> Side:
+def check_ignored(ignored: Sequence[str], sides: Sequence[Side]) -> None:
+    options = {row.options for side in sides for row in side.rows}
+    known = {"workload_version", *(word.partition("=")[0] for each in options for word in option_words(each))}
+    for name in (name for name in ignored if name not in known):
+        raise InputError(f"--ignore: no result has an option '{name}'. {suggest(name, sorted(known))}")
+
+
+def find_side(text: str, results: Path, metrics: Sequence[str] = ()) -> Side:
     """`text` is a version, or NAME=VALUE, or a version and several of those with commas between."""
     parts = [text] if published.locate(Path(text)) else [part.strip() for part in text.split(",")]
     named = [part for part in parts if "=" not in part or published.locate(Path(part))]
     terms = dict(part.partition("=")[::2] for part in parts if part not in named)
     if len(terms) + len(named) < len(parts):
         raise InputError(f"'{text}' gives one name two values. A result must meet every term, so give each name once.")
-    places = [[find_version(name, results) for name in named]] if named else _searched(results, terms.get("site"))
+    searched = [[find_version(name, results) for name in named]] if named else _searched(results, terms)
     seen: dict[str, set[str]] = {}
-    for folders in places:
+    for folders in searched:
         versions = (published.read(folder, metrics) for folder in folders)
-        if found := [(each, rows) for each in versions if (rows := list(_chosen(each, terms, seen)))]:
-            return _side(text, found, ignored)
+        chosen = [(each, list(_chosen(each, terms, seen))) for each in versions]
+        # A version in which nothing could be measured is a side like any other.
+        if found := [(each, rows) for each, rows in chosen if rows or not (terms or metrics)]:
+            return _side(text, found)
     if metrics and not seen:
         raise InputError(f"'{text}' has no metric {' or '.join(metrics)}. Its measurements.csv names those it has.")
     raise _no_match(text, terms, seen, results)

@@ -10,7 +10,7 @@ from seatrial.model.system import Device, Gpu
 Description = Mapping[str, object]
 GPU_FIELDS = ("model", "memory", *(name for name in Gpu.model_fields if name not in ("model", "memory", "unknown")))
 _NOT_COMPARED = {"site", "node", "device", "hostname", "uuid", "card_uuid", "serial", "pci", "unknown", "image_digest"}
-_PACKAGES = ("python", "numpy", "scipy", "numba", "cupy-cuda12x", "cupy-cuda13x", "mpi4py", "mpich")
+MAIN_PACKAGES = ("python", "numpy", "scipy", "numba", "cupy-cuda12x", "cupy-cuda13x", "mpi4py", "mpich")
 
 
 def _describe(device: Device) -> dict[str, object]:
@@ -33,7 +33,7 @@ def describe(campaign: Campaign, plans: Sequence[Plan]) -> Iterator[Description]
         node, system = campaign.nodes[plan.node], plan.system
         own: dict[str, object] = {"price": node.price} | {f"label_{name}": text for name, text in node.labels.items()}
         if system:
-            own |= {name.replace("-", "_"): system.software[name] for name in _PACKAGES if name in system.software}
+            own |= {name.replace("-", "_"): system.software[name] for name in MAIN_PACKAGES if name in system.software}
         for device in map(_describe, system.devices(plan.node)) if system else [{"node": plan.node}]:
             yield {"site": campaign.config.site, **device, **own}
 

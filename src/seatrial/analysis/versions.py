@@ -18,7 +18,7 @@ from seatrial.node.software import source_digest
 
 
 def _attempts(judgement: Judgement) -> list[dict[str, object]]:
-    records = (record for each in judgement.standings for record in each.passes or filter(None, [each.newest]))
+    records = (record for each in judgement.standings for record in each.counted)
     return [{"key": each.key, "attempt": each.attempt, "finished_at": each.finished_at.isoformat()} for each in records]
 
 

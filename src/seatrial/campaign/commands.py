@@ -1,6 +1,6 @@
 """A user's own commands: from their entries in a config to their jobs and keys."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
@@ -142,9 +142,9 @@ def _files(entry: Entry) -> dict[str, inputs.Content]:
 
 
 def for_job(
-    entry: Entry, options: Mapping[str, object], environments: Mapping[str, Mapping[str, str]]
+    entry: Entry, options: Mapping[str, object], variables: Iterable[str]
 ) -> tuple[Command, str, dict[str, str]]:
-    """The command for a node, its identity, and its parts of the key. `environments` has each node's from the config.
+    """The command for a node, its identity, and its parts of the key. `variables` names those of the config.
 
     The identity covers what makes the problem, which comparisons match on. Like the image and the node's programs, a
     compiled file is left out of it: two builds of one benchmark are there to be compared.
@@ -154,11 +154,10 @@ def for_job(
     data = {name: file.digest for name, file in files.items() if not file.start.startswith(programs.ELF)}
     parts = {"checks": digest(entry.model_dump(include={"success", "failure", "health"})), "text": digest(problem)}
     parts |= {f"files/{name}": file.digest for name, file in files.items()}
-    parts |= {f"{node}/{name}": digest(value) for node, own in environments.items() for name, value in own.items()}
     additions = {
         "files": {name: file.encoded for name, file in files.items()},
         "subjects": subjects(entry, options),
-        "variables": tuple({name: None for own in environments.values() for name in own}),
+        "variables": tuple(dict.fromkeys(variables)),
     }
     identity = digest([problem, next(iter(entry.metrics)), data])[:10]
     return bare(entry).model_copy(update=additions), identity, {f"{CONDITIONS}/{k}": v for k, v in parts.items()}

@@ -19,11 +19,12 @@ from seatrial.campaign import images
 from seatrial.campaign.config import Node
 from seatrial.campaign.processes import Processes, Unreachable
 from seatrial.campaign.routes import Route, tethered
-from seatrial.campaign.runtimes import Runner, exports
+from seatrial.campaign.runtimes import TAKE_EXPORTS, Runner, exports
 from seatrial.model.key import digest
 from seatrial.model.system import Image
 from seatrial.node.software import SOURCES
 
+_FOR_TOOLS = re.compile("PATH|LD_LIBRARY_PATH|HOME|TMPDIR|XDG_[A-Z_]+|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS\\w*)")
 _SURVEY = """
 folder=${SEATRIAL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/seatrial}
 mkdir -p "$folder/home" "$folder/images" && cd "$folder" || exit
@@ -114,10 +115,13 @@ class Outfitter:
         return survey
 
     def _run(self, survey: Survey, script: str, given: bytes | IO[bytes] | None) -> str:
-        whole = f"{exports(self.node.environment)}cd {shlex.quote(survey.folder)} && {script}"
-        return self.processes.ask(
-            self.route.command(whole if given is not None else tethered(whole)), given, None, self.log
-        )
+        """With `given` as its input, it has only those variables that find tools, which can go on a command line."""
+        script, environment = f"cd {shlex.quote(survey.folder)} && {script}", self.node.environment
+        if given is None:
+            command = self.route.command(TAKE_EXPORTS + tethered(script))
+            return self.processes.ask(command, exports(environment), None, self.log)
+        tools = {name: value for name, value in environment.items() if _FOR_TOOLS.fullmatch(name)}
+        return self.processes.ask(self.route.command(exports(tools) + script), given, None, self.log)
 
     def _unpack(self, survey: Survey, name: str, archive: bytes) -> None:
         """Whole or not at all. Nodes that share a home may race, and then the first one's copy stays."""

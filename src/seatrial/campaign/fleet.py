@@ -13,6 +13,7 @@ from seatrial.campaign.images import Builder, Recipe
 from seatrial.campaign.load import Campaign
 from seatrial.campaign.processes import Processes, Unreachable
 from seatrial.campaign.runtimes import Runner
+from seatrial.campaign.slurm_queue import Queue
 from seatrial.model.job import Job
 from seatrial.model.record import Record
 from seatrial.model.system import Image, System
@@ -32,7 +33,7 @@ class Fleet:
         self._images: dict[Recipe, Image | Unreachable] = {}
         self._building: dict[Recipe, threading.Lock] = {}
         self._submitting = threading.Lock()
-        self._queue: slurm.Queue | None = None
+        self._queue: Queue | None = None
         self._listings: dict[str, slurm.Listing] = {}
         self._refused: dict[str, Unreachable] | None = None
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -59,7 +60,7 @@ class Fleet:
                 self._refused[name] = error
         if requests:
             self._say(f"Queueing for {len(requests)} Slurm node(s)")
-            self._queue = slurm.Queue(requests, self._processes, self._log("slurm.log"))
+            self._queue = Queue(requests, self._processes, self._log("slurm.log"))
 
     def _route(self, name: str) -> routes.Route:
         node = self._campaign.nodes[name]
@@ -131,7 +132,7 @@ class Fleet:
         self._say(f"Queueing for {len(nodes)} Slurm node(s) together")
         held, known = list(nodes.values()), slurm.listings()
         request = slurm.request(held, known, seconds)
-        queue = slurm.Queue({"together": request}, self._processes, self._log(f"slurm-{names[0]}.log"))
+        queue = Queue({"together": request}, self._processes, self._log(f"slurm-{names[0]}.log"))
         try:
             allocation = queue.wait("together", self._campaign.config.queue_timeout)
             for name, node in nodes.items():

@@ -110,7 +110,7 @@ class Builder:
 
     def _run(self, folder: Path, *words: str | Path) -> None:
         script = f"cd {shlex.quote(str(folder))} && {shlex.join(map(str, words))} >&2"
-        self.processes.ask(Route().command(tethered(script)), given=None, seconds=None, log=self.log)
+        self.processes.ask(Route().command(tethered(script)), given="", seconds=None, log=self.log)
 
     def _docker_id(self, name: str) -> str:
         return self.processes.ask(["docker", "image", "inspect", "--format={{.Id}}", "--", name]).strip()

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from seatrial import workloads
 from seatrial.campaign.merge import merge
 from seatrial.campaign.processes import Process, Processes, Unreachable, last_words, silence
-from seatrial.campaign.runtimes import Runner
+from seatrial.campaign.runtimes import Runner, exports
 from seatrial.model.base import date_of
 from seatrial.model.job import Job, Seat
 from seatrial.model.messages import Assignment, Lane, Message, Point
@@ -33,7 +33,9 @@ Show = Callable[[Sequence[Lane]], None]
 def probe(processes: Processes, runner: Runner, names: Iterable[str], log: Path | None = None) -> System:
     gpu = bool(runner.image and runner.image.flavour != "cpu")
     try:
-        answer = processes.ask(runner.command(("probe", *names), gpu), log=log)
+        answer = processes.ask(
+            runner.command(("probe", *names), gpu), f"{exports(runner.environment)}\n".encode(), log=log
+        )
         system = System.model_validate_json(answer[answer.find('{"probed_at"') :])  # after whatever a login prints
         return system.model_copy(update={"probed_at": datetime.now(UTC)})
     except (Unreachable, ValidationError) as error:
@@ -128,6 +130,7 @@ def measure(processes: Processes, runners: Mapping[str, Runner], job: Job, log: 
             running[node] = stack.enter_context(processes.start(command, errors[node], _PATIENCE * silence()))
             threading.Thread(target=_listen, args=(node, running[node], inbox), daemon=True).start()
         for node, process in running.items():
+            process.tell(exports(runners[node].environment))
             process.tell(Assignment(job=job, node=node, silence=runners[node].route.silence).model_dump_json())
         conductor, waiting, beaten, first_out = _Conductor(running), set(nodes), time.monotonic(), None
         while waiting:

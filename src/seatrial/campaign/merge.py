@@ -6,7 +6,7 @@ from datetime import datetime
 
 from seatrial import workloads
 from seatrial.model.job import Job
-from seatrial.model.record import Metric, Participant, Record, Series, headline_of, pooled_rate
+from seatrial.model.record import Metric, Participant, Record, Series, headline_of, per_watt, pooled_rate
 from seatrial.node.account import INTERRUPTED
 
 _POINTS = 800
@@ -35,8 +35,8 @@ def _summed_power(job: Job, metrics: list[Metric], telemetry: list[Series]) -> I
         values = [metric.value for metric in metrics if metric.name == name and metric.participant in ranks]
         if len(values) == len(ranks):
             yield Metric.of(name, unit, False, None, [sum(values)])
-            if rate and name == "power" and not any(seat.device.gpu and seat.device.gpu.mig for seat in job.seats):
-                yield Metric.of("rate_per_watt", f"{rate.unit}/W", True, None, [rate.value / sum(values)])
+            if name == "power" and not any(seat.device.gpu and seat.device.gpu.mig for seat in job.seats):
+                yield from per_watt(rate, sum(values))
 
 
 def _as_a_team(participants: list[Participant], first_out: str | None, uses_mpi: bool) -> list[Participant]:

@@ -9,12 +9,13 @@ from seatrial.campaign import commands
 from seatrial.campaign.inputs import for_job
 from seatrial.campaign.load import MOST_JOBS, Campaign, Group, Point
 from seatrial.model.base import OptionError
-from seatrial.model.job import Job
+from seatrial.model.job import Job, Seat
 from seatrial.model.key import conditions, digest
 from seatrial.model.system import Device, Obstacle, System
 from seatrial.model.units import show_duration
 from seatrial.workloads.contract import Options, Problem
 
+VARIABLES = "(environment)"
 LEAVE_OUT = "Leave it out, or say `optional: true` in a config"
 _SPARE_TIME = 600
 
@@ -82,9 +83,16 @@ def _problems(point: Point, devices: Sequence[Device]) -> Sequence[Problem[Any]]
     return [*alone, *(problem for problem in _as_one(alone) if point.handling.together and problem not in alone)]
 
 
+def _variables(campaign: Campaign, seats: Sequence[Seat]) -> dict[str, str]:
+    """Any of the config's may choose a library or a fabric. They may also be secrets, so a record has their digests."""
+    nodes = dict.fromkeys(seat.device.node for seat in seats)
+    given = ((node, *item) for node in nodes for item in campaign.nodes[node].environment.items())
+    return {f"{VARIABLES}/{node}/{name}": digest(value) for node, name, value in given}
+
+
 def _with_command(job: Job, entry: commands.Entry, campaign: Campaign, systems: Mapping[str, System]) -> Job:
-    environments = {node: campaign.nodes[node].environment for node in job.nodes}
-    command, identity, parts = commands.for_job(entry, job.options, environments)
+    variables = (name for node in job.nodes for name in campaign.nodes[node].environment)
+    command, identity, parts = commands.for_job(entry, job.options, variables)
     for node in job.nodes:
         parts |= command.fingerprint(node, systems[node])
     options = job.options | {commands.OPTION: identity}
@@ -109,7 +117,8 @@ def _jobs(campaign: Campaign, point: Point, devices: Sequence[Device], systems: 
             files=files,
             seats=problem.seats,
             sampling=sampling,
-            conditions=conditions(workload.name, options, problem.seats, systems, sampling, config.condition),
+            conditions=conditions(workload.name, options, problem.seats, systems, sampling, config.condition)
+            | _variables(campaign, problem.seats),
             site=config.site,
             timeout=timeout or _SPARE_TIME + 2 * (config.sampling.budget + problem.seconds),
             wait=config.wait,
@@ -140,7 +149,7 @@ def _distinct_tasks(
     return tuple(tasks.values())
 
 
-def _unmet(point: Point, devices: Sequence[Device]) -> Obstacle | None:
+def unmet(point: Point, devices: Sequence[Device]) -> Obstacle | None:
     """Why a point that is not optional has no job on these devices."""
     own = _chosen(devices, point.handling.devices)
     if not own or not point.workload.needs or point.handling.optional or _problems(point, own):
@@ -158,7 +167,7 @@ def plan_node(campaign: Campaign, node: str, system: System) -> Plan:
     for point in (*campaign.points_on(node), *spanning):
         gaps += _gaps(system, present, devices, point.handling.devices) if point.handling.devices else ()
     tasks = _distinct_tasks(campaign, campaign.points_on(node), devices, {node: system})
-    gaps += filter(None, (_unmet(point, devices) for point in campaign.points_on(node)))
+    gaps += filter(None, (unmet(point, devices) for point in campaign.points_on(node)))
     return Plan(node, system, tuple(devices), tasks, tuple(dict.fromkeys(gaps)))
 
 

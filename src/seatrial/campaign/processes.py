@@ -86,6 +86,10 @@ class Process(subprocess.Popen[bytes]):
         return f"no answer in {show_duration(self._allowance[1])}" if self.is_overdue else ending(self.returncode)
 
 
+def _input(given: bytes | IO[bytes] | str, text: IO[bytes]) -> IO[bytes] | None:
+    return text if isinstance(given, bytes) else None if isinstance(given, str) else given
+
+
 class Processes:
     def __init__(self) -> None:
         self._folder = Path.cwd()
@@ -142,16 +146,21 @@ class Processes:
     def ask(
         self,
         command: Sequence[str],
-        given: bytes | IO[bytes] | None = b"",
+        given: bytes | IO[bytes] | str = b"",
         seconds: float | None = 120,
         log: Path | None = None,
     ) -> str:
-        """A command's output; or Unreachable, with its last words. Given None, it must be tethered."""
+        """A command's output; or Unreachable, with its last words.
+
+        A str is given as a line, after which the input stays open: the command must be tethered to it.
+        """
         with (
             in_memory(given if isinstance(given, bytes) else b"") as text,
             log.open("a+b") if log else in_memory() as errors,
-            self.start(command, errors, seconds, text if isinstance(given, bytes) else given) as process,
+            self.start(command, errors, seconds, _input(given, text)) as process,
         ):
+            if isinstance(given, str):
+                process.tell(given)
             output, end = b"".join(process.lines()), process.end()
             if process.returncode != 0:
                 raise Unreachable("interrupted" if self.stopping else last_words(errors, end))

@@ -13,7 +13,12 @@ from seatrial.workloads import engines
 
 _PASSED_IN = '${CUDA_VISIBLE_DEVICES+"CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"}'
 """A scheduler's choice of cards is the one thing that an image takes from its surroundings."""
+_CROSS_MEMORY = "MPIR_CVAR_CH4_CMA_ENABLE"
+"""Docker forbids one process to read another's memory, which MPICH would try and not get over."""
 _LOCK = 'lock=${SEATRIAL_NODE_LOCK:-/tmp/seatrial-node.lock}; [ -e "$lock" ] || (umask 222; : >"$lock")'
+
+TAKE_EXPORTS = 'IFS= read -r exports && eval "$exports"; '
+"""Any user can read a command line, so the config's variables come as the first line of input."""
 
 
 def exports(environment: Mapping[str, str]) -> str:
@@ -41,26 +46,26 @@ class Runner:
         return ":".join(filter(None, (f"{cache}/{self.code}", self.environment.get("PYTHONPATH"))))
 
     def _engine(self, image: Image, gpu: bool) -> str:
-        start, cache = engines.start(image.runtime, gpu), shlex.quote(f"{self.folder}:/seatrial")
+        start, cache = engines.start(image.runtime, gpu, self.environment), shlex.quote(f"{self.folder}:/seatrial")
         if image.runtime == "apptainer":
             target = shlex.quote(f"{self.folder}/{stored_name(image)}")
             return f'{start} --bind {cache} --bind "$lock:/seatrial.lock" {target}'
         return f'{start} --interactive --volume {cache} --volume "$lock:/seatrial.lock:ro" {stored_name(image)}'
 
     def command(self, arguments: Iterable[str], gpu: bool) -> list[str]:
+        """Its input must start with a line of the `exports` of `environment`."""
         program = shlex.join([self.python, "-P", "-m", "seatrial.node", *arguments])
         if not self.image:
             code = {"PYTHONPATH": self._python_path(self.folder)} if self.code else {}
-            return self.route.command(f"{exports({**self.environment, **code})}exec {program}")
+            return self.route.command(f"{TAKE_EXPORTS}{exports(code)}exec {program}")
         inside = {
-            # Docker forbids one process to read another's memory, which MPICH would try and not get over.
-            **({"MPIR_CVAR_CH4_CMA_ENABLE": "0"} if self.image.runtime == "docker" else {}),
-            **{name: value for name, value in self.environment.items() if name != "PATH"},  # that is the host's
             "HOME": "/seatrial/home",
             "PYTHONPATH": self._python_path("/seatrial"),
             "SEATRIAL_IMAGE": self.image.model_dump_json(),
             "SEATRIAL_NODE_LOCK": "/seatrial.lock",
         }
+        if self.image.runtime == "docker" and _CROSS_MEMORY not in self.environment:
+            inside[_CROSS_MEMORY] = "0"
         settings = shlex.join(f"{name}={value}" for name, value in inside.items())
         start = f"{self._engine(self.image, gpu)} env {_PASSED_IN} {settings} {program}"
-        return self.route.command(f"{exports(self.environment)}{_LOCK}; cd /; {start}")
+        return self.route.command(f"{TAKE_EXPORTS}{_LOCK}; cd /; {start}")

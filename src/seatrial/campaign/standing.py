@@ -42,9 +42,13 @@ class Standing:
             return 0
         return self.task.repeats - len(self.passes) - self.banked
 
+    @property
+    def counted(self) -> tuple[Record, ...]:
+        """The attempts that its result is made of."""
+        return self.passes or ((self.newest,) if self.newest else ())
+
     def metric(self, name: str, participant: int | None) -> Metric | None:
-        records = self.passes or ((self.newest,) if self.newest else ())
-        return across([metric for record in records if (metric := record.metric(name, participant))])
+        return across([metric for record in self.counted if (metric := record.metric(name, participant))])
 
 
 def _expiry(record: Record, max_age: float | None, systems: Mapping[str, System], now: datetime) -> str | None:

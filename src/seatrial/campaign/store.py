@@ -89,13 +89,13 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def _draft(folder: Path, document: BaseModel) -> Iterator[Path]:
-    """A hidden file that holds all of `document` and is safely on the disk."""
+def _draft(folder: Path, content: bytes) -> Iterator[Path]:
+    """A hidden file that holds all of `content` and is safely on the disk."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f".draft-{os.urandom(6).hex()}"
     try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(document.model_dump_json() + "\n")
+        with path.open("xb") as file:
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         yield path
@@ -103,21 +103,29 @@ def _draft(folder: Path, document: BaseModel) -> Iterator[Path]:
         path.unlink(missing_ok=True)
 
 
+def _encoded(document: BaseModel) -> bytes:
+    return f"{document.model_dump_json()}\n".encode()
+
+
 def _append(folder: Path, document: Model, number_field: str | None = None) -> Model:
     """Give `document` the next number. A link, unlike a rename, cannot replace what another process just wrote."""
     for number in count(1 + max((int(path.stem) for path in _numbered(folder)), default=0)):
         numbered = document.model_copy(update={number_field: number} if number_field else {})
-        with _draft(folder, numbered) as draft, suppress(FileExistsError):
+        with _draft(folder, _encoded(numbered)) as draft, suppress(FileExistsError):
             os.link(draft, folder / f"{number:04}.json")
             break
     sync(folder)
     return numbered
 
 
-def put(path: Path, document: BaseModel) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     """Write a file whole or not at all, in place of any that is there."""
-    with _draft(path.parent, document) as draft:
+    with _draft(path.parent, content) as draft:
         draft.replace(path)
+
+
+def put(path: Path, document: BaseModel) -> None:
+    write_whole(path, _encoded(document))
 
 
 def _refuse_if_like_a_record(path: Path) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from seatrial.cli import bundle, burn, campaigns, compare, doctor, hpl, measure, setup, transfer, waive
+from seatrial.node.streams import forgive_lost_readers
 from seatrial.pipeline.caches import keep_caches_writable
-from seatrial.pipeline.streams import forgive_lost_readers
 
 _INTERRUPTED = 130
 

@@ -1,13 +1,11 @@
 """`seatrial bundle`."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seatrial.cli.common import RESULTS, Json, Results, leave, print_json
+from seatrial.cli.common import RESULTS, Json, Results, leave, print_json, say
 
 if TYPE_CHECKING:
     from seatrial.exchange.receive import Bundle
@@ -25,12 +23,6 @@ Version = Annotated[
     str | None,
     typer.Argument(metavar="[CAMPAIGN[/v0001]]", help="By default the latest version of the only campaign."),
 ]
-
-
-def say(lines: Iterable[object], stderr: bool = False) -> None:
-    """What a file from elsewhere says must not be able to steer the terminal."""
-    for line in lines:
-        print("".join(c if c.isprintable() else " " for c in str(line)), file=sys.stderr if stderr else sys.stdout)
 
 
 def _signed_by(bundle: "Bundle") -> str:
@@ -124,7 +116,7 @@ def create(
     made = send.create(folder, None if unsigned else keys.read_private(key or keys.usual_key()), kept, site)
     about = made.manifest
     output = output or Path(f"{about.site}-{about.campaign}-{about.version}.zip")
-    places.write_whole(output, made.content)
+    places.write_output(output, made.content)
     say(made.warnings, stderr=True)
     signer = about.signer and keys.fingerprint(about.signer)
     if as_json:

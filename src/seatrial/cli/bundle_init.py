@@ -5,8 +5,8 @@ from pathlib import Path
 
 import typer
 
-from seatrial.cli.bundle import opened, say
-from seatrial.cli.common import given, print_json
+from seatrial.cli.bundle import opened
+from seatrial.cli.common import given, print_json, say
 
 
 def _consents(commands: dict[str, str], approve: bool) -> bool:

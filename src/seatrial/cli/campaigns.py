@@ -14,16 +14,8 @@ if TYPE_CHECKING:
 
 
 def campaign_of(config: Path | None, only: tuple[str, ...] = (), **overrides: object) -> "Campaign":
-    """A bare name that is neither a file nor a preset was most likely meant as a preset, or as a workload."""
-    from seatrial import workloads
-    from seatrial.campaign.load import PRESETS
-    from seatrial.model.base import InputError, suggest
     from seatrial.pipeline.request import find_campaign
 
-    presets = [path.stem for path in PRESETS.glob("*.yaml")]
-    if config and (name := config.stem) == str(config) and name not in presets and not config.exists():
-        hint = f"For the workload, use `seatrial run --only {name}`." if name in workloads.names() else None
-        raise InputError(f"There is no config file or preset '{name}'. {hint or suggest(name, presets)}")
     return find_campaign(config, only, given(**overrides))
 
 

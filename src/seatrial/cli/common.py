@@ -1,6 +1,7 @@
 """Options and endings that the commands share."""
 
 import json
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -29,6 +30,12 @@ Condition = Annotated[str | None, typer.Option(help="Names what no probe sees. A
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=1, default=str))
+
+
+def say(lines: Iterable[object], stderr: bool = False) -> None:
+    """What a file from elsewhere says must not be able to steer the terminal."""
+    for line in lines:
+        print("".join(c if c.isprintable() else " " for c in str(line)), file=sys.stderr if stderr else sys.stdout)
 
 
 def leave(code: int) -> NoReturn:

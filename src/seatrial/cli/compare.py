@@ -43,16 +43,21 @@ def compare(
     from seatrial.analysis import compare as comparing
     from seatrial.analysis import overhead as overheads
     from seatrial.analysis.findings import EXIT_CODES
-    from seatrial.analysis.sides import find_side
+    from seatrial.analysis.sides import check_ignored, find_side, loosened
     from seatrial.report import comparison as showing
 
     allowed = _share("--margin", margin)
-    before, after = (find_side(text, results, metric or (), ignore or ()) for text in (a, b))
+    before, after = (find_side(text, results, metric or ()) for text in (a, b))
+    if ignore:
+        check_ignored(ignore, (before, after))
+        before, after = loosened(before, after, ignore), loosened(after, before, ignore)
     comparison = (overheads.overhead if overhead else comparing.compare)(before, after, allowed)
     view = showing.View(comparison, overhead, tuple(ignore or ()))
     if page:
+        from seatrial.exchange.places import check_output
         from seatrial.report.page import write_comparison
 
+        check_output(page)
         write_comparison(view, page)
     if as_json:
         print_json(view.document())
@@ -72,7 +77,7 @@ def reference(
     """Keep a version's figures as a file that other campaigns can be held to."""
     from seatrial.analysis import published, references
     from seatrial.analysis.sides import find_version
-    from seatrial.exchange.places import write_whole
+    from seatrial.exchange.places import write_output
     from seatrial.model.base import InputError
 
     if file.is_file():
@@ -83,5 +88,5 @@ def reference(
     source = published.read(find_version(version, results))
     made = references.from_version(source, _share("--tolerance", tolerance), gpus_only)
     document = made.model_copy(update={"name": file.stem}).model_dump_json(indent=1)
-    write_whole(file, f"{document}\n".encode())
+    write_output(file, f"{document}\n".encode())
     print(document if as_json else f"Wrote {len(made.figures)} figures to {file}. Use it with `reference: {file}`.")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from typing import TextIO
 
@@ -57,6 +58,14 @@ def overall_exit_code(venue: Venue, records: Sequence[Record], expected: int) ->
     return worst([*map(exit_code, records), 3 if venue.gaps or len(records) < expected else 0])
 
 
+def _make_way(venue: Venue, output: Path) -> Path:
+    """The file that is there may be the site's only copy of its xhpl run."""
+    if output.is_file() and output.stat().st_size and not output.is_symlink():
+        kept = next(path for number in count(1) if not (path := Path(f"{output}.{number}")).exists())
+        say(venue, f"The earlier {output} is now {output.rename(kept)}.")
+    return output
+
+
 def run(venue: Venue, options: HplOptions, as_json: bool) -> int:
     file = _introduce(venue, options)
     if not venue.devices:
@@ -70,7 +79,7 @@ def run(venue: Venue, options: HplOptions, as_json: bool) -> int:
         streams: dict[str, TextIO] = {"stdout": sys.stderr if as_json else sys.stdout, "stderr": sys.stderr}
         if name not in streams:
             say(venue, f"The results go to {name}, as lines 3 and 4 of {options.dat} ask.")
-            venue.first(lambda: streams.update({name: stack.enter_context(Path(name).open("w"))}))
+            venue.first(lambda: streams.update({name: stack.enter_context(_make_way(venue, Path(name)).open("w"))}))
 
         def write(text: str) -> None:
             if venue.speaks:

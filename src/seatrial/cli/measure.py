@@ -61,6 +61,8 @@ def measure(
     as_json: Json = False,
 ) -> None:
     """Measure one workload here and now. The record is kept, but never reused."""
+    from seatrial.analysis.evidence import of_link
+    from seatrial.campaign.config import Expect
     from seatrial.model.base import InputError
     from seatrial.pipeline.single import exit_code, measure_here, plan_here
 
@@ -83,4 +85,7 @@ def measure(
         print(record.model_dump_json(indent=1))
     else:
         _show(record)
-    leave(exit_code(record) or (3 if gaps else 0))
+    narrow = [f"{each.device}: {why}" for each in record.participants for _, why in of_link(each, Expect())]
+    for line in narrow:
+        print(line, file=sys.stderr)
+    leave(1 if narrow else exit_code(record) or (3 if gaps else 0))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seatrial.cli.bundle import Version, say
-from seatrial.cli.common import RESULTS, Json, Results, leave, print_json, worst
+from seatrial.cli.bundle import Version
+from seatrial.cli.common import RESULTS, Json, Results, leave, print_json, say, worst
 
 if TYPE_CHECKING:
     from seatrial.model.record import Record
@@ -83,9 +83,7 @@ def export(
         raise InputError(f"Say what to write with --format: {', '.join(Format)}.")
     folder = places.find_version(results, version)
     output = output or Path(f"{folder.parent.name}-{folder.name}{_ENDINGS[chosen]}")
-    if output.resolve().is_relative_to(folder.parent):
-        raise InputError(f"{output} is among the published versions, which never change. Choose another --output.")
-    places.write_whole(output, exporting.export(folder, chosen))
+    places.write_output(output, exporting.export(folder, chosen))
     if as_json:
         print_json({"file": output, "format": chosen, "version": folder})
     else:

@@ -1,7 +1,6 @@
 """Writes a published version in other tools' formats."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version as release
@@ -10,6 +9,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from seatrial.analysis.findings import show_options
+from seatrial.analysis.junit import NOT_XML
 from seatrial.analysis.published import MANIFEST
 from seatrial.campaign.standing import Standing
 from seatrial.exchange import rebuild, snapshot
@@ -21,7 +21,6 @@ from seatrial.model.record import HEADLINE, Metric
 from seatrial.model.system import Device
 
 _PUBLISHED = {"csv": "measurements.csv", "parquet": "measurements.parquet", "junit": "verdicts.xml"}
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _TIME = "%Y-%m-%d %H:%M:%S"
 
 
@@ -71,7 +70,7 @@ def _entry(standing: Standing, traits: Traits, rank: int | None) -> _Entry:
 def _add(parent: Element, tag: str, children: Mapping[str, str]) -> Element:
     element = SubElement(parent, tag)
     for name, text in children.items():
-        SubElement(element, name).text = _NOT_XML.sub("", text)
+        SubElement(element, name).text = NOT_XML.sub("", text)
     return element
 
 

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
-from seatrial.analysis.rows import grouped
 from seatrial.campaign import store
 from seatrial.exchange import gpu_burn_log, hpl_log, labels, phoronix, shelf, snapshot
 from seatrial.exchange.materials import sha256
@@ -16,8 +15,9 @@ from seatrial.exchange.reading import Reading, Unreadable
 from seatrial.exchange.shelf import Origin
 from seatrial.exchange.snapshot import Contents, JobEntry, NodeEntry, SeatEntry, Snapshot, Traits
 from seatrial.model.base import InputError
+from seatrial.model.command import COLOURS
 from seatrial.model.key import digest
-from seatrial.model.record import Participant, Provenance, Record, worst
+from seatrial.model.record import Participant, Provenance, Record, reason_of, worst
 from seatrial.model.system import Device, Host, System
 from seatrial.model.units import show_bytes
 
@@ -26,7 +26,6 @@ LARGEST_FILE = 2**28
 MOST_RESULTS = 100_000
 _NO_VERDICT_ON_SPEED = {"reference": "none", "outliers": {"fail": False}}
 """Files from many years are no fleet, and other programs are not held to our figures."""
-_COLOURS = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x1b\(B")
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def read_file(path: Path, note: Callable[[str], None] = lambda text: None) -> Fo
         content = b"" if (is_large := path.stat().st_size > LARGEST_FILE) else file.read(LARGEST_FILE + 1)
     if is_large or len(content) > LARGEST_FILE:
         raise InputError(f"{path} is larger than {show_bytes(LARGEST_FILE)}. Cut it down to the results.")
-    text = _COLOURS.sub("", content.decode("utf-8-sig", errors="replace")).replace("\xa0", " ")
+    text = COLOURS.sub("", content.decode("utf-8-sig", errors="replace")).replace("\xa0", " ")
     if not text.strip():
         raise InputError(f"{path} is empty. Check that the run wrote its output there.")
     try:
@@ -97,11 +96,6 @@ def _record(reading: Reading, key: str, node: str, found: Found) -> Record:
         for rank, (part, d) in enumerate(zip(reading.parts, devices, strict=True))
     ]
     finished = reading.finished_at or reading.started_at or datetime.fromtimestamp(found.path.stat().st_mtime, UTC)
-    reasons = grouped((each for each in participants if each.reason), lambda each: str(each.reason))
-    told = (
-        why if len(who) == len(participants) else f"{', '.join(each.device for each in who)}: {why}"
-        for why, who in reasons.items()
-    )
     return Record(
         key=key,
         attempt=1,
@@ -112,7 +106,7 @@ def _record(reading: Reading, key: str, node: str, found: Found) -> Record:
         workload_version=reading.traits.version,
         options=reading.options,
         status=worst(each.status for each in participants),
-        reason="; ".join(told) or None,
+        reason=reason_of(participants),
         started_at=reading.started_at or finished,
         finished_at=finished,
         participants=tuple(participants),

@@ -1,7 +1,6 @@
 """What it takes to run a campaign again: input files, locks, image recipes and code. Each is kept under its hash."""
 
 import hashlib
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from seatrial.campaign.deploy import node_code
 from seatrial.campaign.images import CONTAINERS, REQUIREMENTS
 from seatrial.campaign.load import Campaign
+from seatrial.campaign.store import write_whole
 from seatrial.model.base import InputError
 
 CODE = "code.tar"
@@ -65,11 +65,8 @@ def gather(campaign: Campaign) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 def keep(results: Path, content: bytes) -> str:
     path = results / "materials" / sha256(content)
-    if not path.is_file() or path.stat().st_size != len(content):
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(f".draft-{os.urandom(6).hex()}")
-        draft.write_bytes(content)
-        draft.replace(path)
+    if not path.is_file() or path.read_bytes() != content:
+        write_whole(path, content)
     return path.name
 
 

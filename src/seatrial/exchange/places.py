@@ -1,10 +1,11 @@
 """The names, versions and files that the commands of exchange are given."""
 
-import os
+import re
 from pathlib import Path
 
 from seatrial.analysis import published, sides
 from seatrial.campaign.config import check_name
+from seatrial.campaign.store import write_whole
 from seatrial.model.base import InputError
 
 
@@ -27,14 +28,17 @@ def find_version(results: Path, name: str | None) -> Path:
     return found[0]
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def check_output(path: Path) -> None:
+    for folder in path.resolve().parents[:2]:
+        is_version = re.fullmatch(r"v\d{4,}", folder.name) and published.locate(folder)
+        is_store = folder.name == "store" and any(folder.glob("*/0001.json"))
+        if is_version or is_store or (folder / "latest" / "snapshot.json").exists():
+            raise InputError(f"{path} is among the published versions and records, which never change. Name another.")
+
+
+def write_output(path: Path, content: bytes) -> None:
+    check_output(path)
     if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
         path.write_bytes(content)
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.resolve().with_name(f".draft-{os.urandom(6).hex()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path.resolve())
-    finally:
-        draft.unlink(missing_ok=True)
+    else:
+        write_whole(path.resolve(), content)

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from seatrial import workloads
+from seatrial.analysis.findings import show_options
 from seatrial.campaign import commands, hosts, plan
 from seatrial.campaign.config import Config
 from seatrial.exchange import rebuild, scrub
@@ -63,6 +64,23 @@ def _secrets(contents: Contents, config: Config) -> Iterator[str]:
     yield from filter(None, (config.image.ready, *(node.python for node in config.nodes.values())))
 
 
+def _strangers(contents: Contents) -> list[Record]:
+    """Faults of a site's own workloads from other configs, whose secrets this one does not know."""
+    keys = {job.key for job in contents.snapshot.jobs}
+    return [each for each in contents.records if each.key not in keys and not workloads.is_ours(each.workload)]
+
+
+def _words_of(record: Record) -> Iterator[str]:
+    """All that a finding may quote of it."""
+    details = (each.check.detail for each in record.participants if each.check)
+    reasons = (each.reason for each in record.participants)
+    return filter(None, (record.reason, *reasons, *details, f"{show_options(record.options)}: " * bool(record.options)))
+
+
+def _bare(record: Record) -> Record:
+    return record.model_copy(update={"options": {}, "conditions": {}})
+
+
 def _access(config: Config) -> Iterator[str]:
     """The words by which nodes are reached."""
     for node in config.nodes.values():
@@ -76,7 +94,10 @@ class Disguise:
 
     def __init__(self, contents: Contents, secret: bytes, kept: Collection[str], lineages: Mapping[str, str]) -> None:
         self._secret, self._kept, self._lineages = secret, kept, lineages
-        self._contents, self._config = contents, Config.model_validate(contents.snapshot.config)
+        self._config, strangers = Config.model_validate(contents.snapshot.config), _strangers(contents)
+        self._strangers = {record.key for record in strangers}
+        records = [_bare(each) if each.key in self._strangers else each for each in contents.records]
+        self._contents = Contents(contents.snapshot, records)
         devices = list(_devices(contents))
         self._uuids = sorted({uuid for d in devices if d.gpu for uuid in (d.gpu.card_uuid, d.gpu.uuid)})
         names = dict.fromkeys({*scrub.users(), *_access(self._config)} - {"root"}, scrub.WITHHELD)
@@ -90,7 +111,7 @@ class Disguise:
         """Words that should be nowhere in the bundle."""
         self._rename = scrub.renamer(names)
         self._commands = commands.among(self._config.workloads)
-        secrets = list(_secrets(contents, self._config))
+        secrets = [*_secrets(contents, self._config), *(text for each in strangers for text in _words_of(each))]
         self._shell = scrub.scrubber(secrets, names, self._uuid, "names" in kept, scrub.SHELL)
         self._identities = {each: keyed(secret, "command", each)[: len(each)] for each in self._telling_identities()}
         self.text = scrub.scrubber(secrets, names | self._identities, self._uuid, "names" in kept)
@@ -104,9 +125,8 @@ class Disguise:
             if self._rename(text) == text and set(scrub.MARKS.findall(self._shell(text))) <= {"path"}
         }
         jobs = [job for job in self._contents.snapshot.jobs if job.workload in texts]
-        every = [job.options for job in jobs] + [each.options for each in self._contents.records if each.self_checked]
         harmless = {str(job.options.get(commands.OPTION)) for job in jobs if job.workload in plain}
-        return {str(options.get(commands.OPTION)) for options in every} - harmless
+        return {str(job.options.get(commands.OPTION)) for job in jobs} - harmless
 
     def _alias(self, kind: str, name: str) -> str:
         return name if "names" in self._kept else f"{kind}-{keyed(self._secret, kind, name)[:12]}"
@@ -118,7 +138,8 @@ class Disguise:
 
     def _key(self, key: str) -> str:
         """A key is a plain hash of host names and variables, among other things, so it would confirm a guess."""
-        return keyed(self._secret, "key", key, self._lineages.get(key), "names" in self._kept)
+        bare = ["bare"] * (key in self._strangers)  # the receiver may have the same record whole
+        return keyed(self._secret, "key", key, self._lineages.get(key), "names" in self._kept, *bare)
 
     def _device(self, word: str) -> str:
         """A device as a config, a gap or a waiver names it, which may be by the start of its UUID."""
@@ -143,7 +164,7 @@ class Disguise:
     def _conditions(self, workload: str, conditions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         for name, value in conditions.items():
             match name.split("/"):
-                case [_, "environment" | "program", _, *_] | [commands.CONDITIONS, *_]:
+                case [_, "environment" | "program", _, *_] | [commands.CONDITIONS | plan.VARIABLES, *_]:
                     continue
                 case ["options", _]:
                     yield name, self._options(workload, value)
@@ -192,7 +213,7 @@ class Disguise:
                 return dict(sorted(self._conditions(workload, value)))
             case "facts" | "labels" | "unknown":
                 is_kept = name != "facts" or workloads.is_ours(workload)
-                return {key: self.text(each) for key, each in value.items() if is_kept}
+                return {self.text(key): self.text(each) for key, each in value.items() if is_kept}
         return self._walk(value, workload)
 
     def _walk(self, value: Any, workload: str = "") -> Any:

@@ -9,12 +9,13 @@ from typing import Any
 import yaml
 
 from seatrial import workloads
+from seatrial.analysis.systems import MAIN_PACKAGES
 from seatrial.campaign import commands, load
 from seatrial.campaign.config import Config, Handling
 from seatrial.campaign.source import Source
 from seatrial.exchange import scrub
 from seatrial.exchange.materials import INPUTS, recipes
-from seatrial.exchange.places import write_whole
+from seatrial.exchange.places import write_output
 from seatrial.exchange.privacy import PORTABLE
 from seatrial.exchange.receive import Bundle
 from seatrial.model.base import InputError
@@ -80,7 +81,7 @@ def _differences(bundle: Bundle, installed: list[str]) -> Iterator[str]:
     for image in sorted({each.host.image.digest for each in systems if each.host.image and not each.host.image.recipe}):
         yield f"The sender used a ready image, which the bundle does not have: {image}."
     packages, natives = software.packages(), [each.software for each in systems if not each.host.image]
-    for name in ("python", "numpy", "scipy", "numba", "mpich", "mpi4py", "cupy-cuda12x", "cupy-cuda13x"):
+    for name in MAIN_PACKAGES:
         theirs_were = sorted({each[name] for each in natives if name in each})
         if name in packages and theirs_were and theirs_were != [packages[name]]:
             yield f"{name} is {packages[name]} here and {', '.join(theirs_were)} there."
@@ -152,4 +153,4 @@ def write(made: Reproduction, config: Path) -> None:
             raise InputError(f"{path} is there already, and was left alone. Choose another place with --output.")
     files[config] = yaml.safe_dump(made.config, sort_keys=False, default_flow_style=None).encode()
     for path, content in files.items():
-        write_whole(path, content)
+        write_output(path, content)

@@ -21,11 +21,16 @@ _ADDRESSES = (
     (r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)", "[address]"),
     (rf"(?<![\w:])(?=\S{{0,40}}::|(?:{_HEX}+:){{5}})(?:{_HEX}{{0,4}}:){{2,7}}{_HEX}{{1,4}}(?!\w)", "[address]"),
 )
+_WINDOWS = (
+    (r"""(["'])(?:[A-Za-z]:\\|\\\\)[^"'\n]*\1""", r"\1[path]\1"),
+    (r"""(?:(?<![\w%])[A-Za-z]:|(?<![^\s=(])\\\\[\w.$-]+)(?:\\++[^\\"',;:)\n]+(?=\\))*\\+[^\s"',;:)]*""", "[path]"),
+)
 _PROSE = (
     (rf"(?s)({re.escape(NO_RECORD)}): .*", rf"\1: {WITHHELD}"),  # the last words of SSH, Slurm or a runtime
     (r"(?s)(it ended with exit code .*?, after) .*", rf"\1 {WITHHELD}"),  # and those of a command
     (r"(process \d+) \([^\n]*\)", r"\1"),  # another user's program
     _URL,
+    *_WINDOWS,
     (r"""(["'])~?/(?!sys/|proc/|dev/nvidia)[^"'\n]*\1""", r"\1[path]\1"),
     (r"""(?<![\w)|/])(?:~\w*)?/(?!sys/|proc/|dev/nvidia)[\w.][^\s"',;:)]*""", "[path]"),
     *_ADDRESSES,
@@ -69,6 +74,12 @@ def credentials(settings: Mapping[str, object]) -> Iterator[str]:
     return (each for each in found if len(each) >= 4 and not each.startswith(("$", "{")))
 
 
+def _ends(word: re.Match[str], start: int) -> list[int]:
+    """Where a name may end: with the word, or before a suffix as in node17ib0. A short one could be part of a hash."""
+    inner = (word.start() + digit.end() for digit in re.finditer(r"\d(?=[A-Za-z])", word[0][:64]))
+    return [word.end(), *(end for end in inner if end - start >= 5)]
+
+
 def renamer(names: Mapping[str, str]) -> Callable[[str], str]:
     """Replaces whole names, in any case. Looking up runs of words stays quick for thousands of names."""
     known = {
@@ -81,10 +92,11 @@ def renamer(names: Mapping[str, str]) -> Callable[[str], str]:
     def rename(text: str) -> str:
         words, parts, done = list(_WORD.finditer(text)), [], 0
         for index, first in enumerate(words):
-            for last in reversed(words[index : index + longest] if first.start() >= done else ()):
-                if new := known.get(text[first.start() : last.end()].lower()):
+            run = words[index : index + longest] if first.start() >= done else ()
+            for end in sorted((end for word in run for end in _ends(word, first.start())), reverse=True):
+                if new := known.get(text[first.start() : end].lower()):
                     parts += [text[done : first.start()], new]
-                    done = last.end()
+                    done = end
                     break
         return "".join([*parts, text[done:]])
 

@@ -181,7 +181,7 @@ def _jobs(judgement: Judgement) -> Iterator[JobEntry]:
 def keep(judgement: Judgement, records: Store, draft: Path) -> None:
     """Write the snapshot into the draft of a version, and keep its materials in the results."""
     campaign, standings = judgement.campaign, judgement.standings
-    counted = [record for each in standings for record in each.passes or filter(None, [each.newest])]
+    counted = [record for each in standings for record in each.counted]
     attempts = {(record.key, record.attempt) for record in (*counted, *_faults(judgement, records))}
     config, files = materials.gather(campaign)
     limits = Config.model_validate(config).limits

@@ -11,6 +11,8 @@ from seatrial.model.system import System
 RUNNER, PROGRAM, IMAGE = "code/command", "program/", "image/"
 """What a probe is asked for beside workloads: the code that runs commands, and a program or image of that name."""
 _TIME = re.compile(r"(?i)([mµun]|milli|micro|nano)?s(ec(ond)?s?)?|min(ute)?s?|h(ours?)?")
+COLOURS = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x1b\(B")
+"""What a program prints to steer a terminal."""
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

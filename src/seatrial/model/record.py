@@ -121,6 +121,23 @@ def pooled_rate(participants: Sequence[Participant], metrics: Sequence[Metric]) 
     return [Metric.of(name, rates[0].unit, True, None, [sum(rate.value for rate in rates)])]
 
 
+def per_watt(rate: Metric | None, watts: float | None) -> list[Metric]:
+    if not (rate and rate.higher_is_better and watts):
+        return []
+    return [Metric.of("rate_per_watt", f"{rate.unit}/W", True, rate.participant, [rate.value / watts])]
+
+
+def reason_of(participants: Sequence[Participant]) -> str | None:
+    """Why those who did worst did so, and who they are unless it is everyone."""
+    status, spans_nodes = worst(each.status for each in participants), len({each.node for each in participants}) > 1
+    affected: dict[str, list[str]] = {}
+    for each in participants:
+        if each.status == status and each.reason:
+            affected.setdefault(each.reason, []).append(f"{each.node} {each.device}" if spans_nodes else each.device)
+    told = (why if len(who) == len(participants) else f"{', '.join(who)}: {why}" for why, who in affected.items())
+    return "; ".join(told) or None
+
+
 class Provenance(Frozen):
     """Where a record that was not measured here came from."""
 
@@ -181,16 +198,6 @@ class Record(Frozen):
         telemetry: Sequence[Series] = (),
     ) -> Self:
         status = worst(participant.status for participant in participants)
-        affected: dict[str, list[str]] = {}
-        spans_nodes = len(job.nodes) > 1
-        for each in participants:
-            if each.status == status and each.reason:
-                affected.setdefault(each.reason, []).append(
-                    f"{each.node} {each.device}" if spans_nodes else each.device
-                )
-        reasons = (
-            why if len(who) == len(participants) else f"{', '.join(who)}: {why}" for why, who in affected.items()
-        )
         return cls(
             self_checked=bool(job.command),
             key=digest(job.conditions),
@@ -199,7 +206,7 @@ class Record(Frozen):
             workload_version=job.workload_version,
             options=job.options,
             status=status,
-            reason="; ".join(reasons) or None,
+            reason=reason_of(participants),
             started_at=started_at,
             finished_at=datetime.now(UTC),
             participants=tuple(participants),

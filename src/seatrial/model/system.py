@@ -5,6 +5,9 @@ from typing import Literal
 
 from seatrial.model.base import Frozen
 
+HIDDEN = "other GPUs"
+"""In a host's `unknown`, those that the probe was told to leave out."""
+
 
 class Image(Frozen):
     """The container image that jobs run in."""

@@ -14,7 +14,9 @@ _DMI = Path("/sys/class/dmi/id")
 _SIMD = {"avx512f": "avx512", "avx2": "avx2", "avx": "avx", "sse2": "sse2", "sve": "sve", "asimd": "neon"}
 _STEERING = (
     *("OMP_", "GOMP_", "KMP_", "OPENBLAS_", "MKL_", "BLIS_", "NUMBA_", "CPU_CORES_PER_GPU"),
-    *("CUBLAS_", "CUPY_", "CUDA_LAUNCH_BLOCKING", "CUDA_MPS_ACTIVE", "NVIDIA_TF32", "NCCL_", "UCX_", "MPIR_CVAR_"),
+    *("CUBLAS_", "CUPY_", "CUDA_LAUNCH_BLOCKING", "CUDA_MPS_ACTIVE", "NVIDIA_TF32", "CUDA_DEVICE_MAX", "LD_PRELOAD"),
+    *("NCCL_", "UCX_", "MPIR_CVAR_", "FI_PROVIDER", "I_MPI_FABRICS", "MPI4PY_LIBMPI", "MPI4PY_MPIABI"),
+    *(f"OMPI_MCA_{layer}" for layer in ("btl", "coll", "mtl", "osc", "pml")),  # launchers set others for each job
 )
 
 

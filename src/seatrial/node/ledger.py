@@ -7,7 +7,7 @@ from typing import Any
 from seatrial.model.job import Job
 from seatrial.model.messages import Lane
 from seatrial.model.outcome import Vital
-from seatrial.model.record import HEADLINE, Metric, Participant, Record, Series, headline_of, pooled_rate
+from seatrial.model.record import HEADLINE, Metric, Participant, Record, Series, headline_of, per_watt, pooled_rate
 from seatrial.node import health, host
 from seatrial.node.account import INTERRUPTED, LONGEST_SILENCE, Account, Outcome
 from seatrial.node.events import Event, Sample
@@ -33,8 +33,7 @@ def _readings(meter: Meter, rate: Metric | None, rank: int | None) -> Iterator[M
         ("peak_temperature", "°C", meter.peak.get("temperature")),
     )
     yield from (Metric.of(name, unit, False, rank, [value]) for name, unit, value in readings if value)
-    if rate and rate.higher_is_better and meter.watts:
-        yield Metric.of("rate_per_watt", f"{rate.unit}/W", True, rank, [rate.value / meter.watts])
+    yield from per_watt(rate, meter.watts)
 
 
 class Ledger:

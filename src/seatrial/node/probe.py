@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pynvml as nvml
 
-from seatrial.model.system import Gpu, Obstacle, System
+from seatrial.model.system import HIDDEN, Gpu, Obstacle, System
 from seatrial.node import cards, host, software
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
@@ -137,13 +137,14 @@ def _ask_driver() -> tuple[list[Gpu], list[Obstacle]]:
     return gpus, obstacles
 
 
-def find_gpus(packages: Mapping[str, str]) -> tuple[list[Gpu], list[Obstacle]]:
+def find_gpus(packages: Mapping[str, str]) -> tuple[list[Gpu], list[Obstacle], list[str]]:
+    """The usable ones, what keeps others from use, and the names of those that CUDA_VISIBLE_DEVICES leaves out."""
     try:
         cards.start()
         present, obstacles = _ask_driver()
     except nvml.NVMLError as error:
         cause, remedy = f"the driver does not answer: {error}", _REMEDIES.get(error.value, _DRIVER)
-        return [], [_unlisted(pci, cause, remedy) for pci in _cards_on_bus()]
+        return [], [_unlisted(pci, cause, remedy) for pci in _cards_on_bus()], []
     known = {each.pci for each in present} | {each.pci for each in obstacles}
     if None not in known:  # else a card of unknown address would be counted twice
         obstacles += [
@@ -158,16 +159,17 @@ def find_gpus(packages: Mapping[str, str]) -> tuple[list[Gpu], list[Obstacle]]:
             obstacles.append(Obstacle(device=gpu.name, pci=gpu.pci, cause=trouble[0], remedy=trouble[1]))
         else:
             usable.append(gpu)
-    return usable, obstacles + hidden
+    return usable, obstacles + hidden, [gpu.name for gpu in present if visible and gpu not in visible]
 
 
 def probe(workloads: Iterable[str]) -> System:
     packages = software.packages()
-    gpus, obstacles = find_gpus(packages)
+    (gpus, obstacles, hidden), described = find_gpus(packages), host.describe()
+    unknown = {HIDDEN: f"CUDA_VISIBLE_DEVICES hides {', '.join(hidden)}"} if hidden else {}
     return System(
         probed_at=datetime.now(UTC),
         boot_id=host.boot_id(),
-        host=host.describe(),
+        host=described.model_copy(update={"unknown": described.unknown | unknown}),
         gpus=tuple(gpus),
         obstacles=tuple(obstacles),
         software=packages,

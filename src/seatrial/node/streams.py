@@ -40,3 +40,9 @@ def forgive(name: str, is_needed: bool = False) -> None:
         raw = _Forgiving(stream.fileno(), "w", closefd=False)
         raw.is_needed = is_needed
         setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, "replace", line_buffering=True))
+
+
+def forgive_lost_readers() -> None:
+    """For a command: progress that cannot be shown must not cost a record or an exit code."""
+    forgive("stdout", is_needed=True)
+    forgive("stderr")

@@ -1,14 +1,18 @@
 """What one run is asked to do, from the command's options or from `snakemake --config`."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from seatrial import workloads
+from seatrial.analysis import published
 from seatrial.campaign import hosts, load, suites
+from seatrial.campaign.config import Config
 from seatrial.campaign.load import Campaign
 from seatrial.campaign.plan import Task
-from seatrial.campaign.source import Source
+from seatrial.campaign.source import Source, read_yaml
 from seatrial.campaign.standing import standing, why_due
 from seatrial.campaign.store import Store
 from seatrial.model.base import InputError, suggest
@@ -44,6 +48,22 @@ class Request:
         ):
             for name in set(chosen) - set(known):
                 raise InputError(f"{self.campaign.source.name} has no {kind} '{name}'. {suggest(name, known)}")
+        if self.campaign.source.folder == load.PRESETS.absolute():
+            self._keep_demands()
+
+    def _keep_demands(self) -> None:
+        """A preset must not pass a campaign that an edited copy of it has held to more."""
+        config, earlier = self.campaign.config, {}
+        with suppress(InputError):  # a damaged version is published afresh
+            earlier = published.manifest(self.results / config.campaign / "latest").get("config", {})
+        own = config.model_dump(mode="json", exclude_defaults=True)
+        if lost := [
+            name for name in ("nodes", "limits", "reference") if earlier.get(name, own.get(name)) != own.get(name)
+        ]:
+            raise InputError(
+                f"The campaign '{config.campaign}' in {self.results} has its own {' and '.join(lost)}, which the "
+                "preset lacks. Name its config file, or give the preset other --results."
+            )
 
     def steps(self, tasks: Iterable[Task], systems: Mapping[str, System], store: Store) -> Iterator[Step]:
         now = datetime.now(UTC)
@@ -65,20 +85,34 @@ def split_names(listed: object) -> tuple[str, ...]:
         raise InputError(str(error)) from None
 
 
+def _by_name(name: str, usual: Path | None) -> Path | None:
+    """The usual config if its campaign has this name, as an edited copy of a preset has; or else the preset."""
+    settings = read_yaml(usual)[0] if usual else None
+    unnamed = Config.model_fields["campaign"].default
+    if isinstance(settings, dict) and "workloads" in settings and settings.get("campaign", unnamed) == name:
+        return usual
+    return preset if (preset := load.PRESETS / f"{name}.yaml").exists() else None
+
+
 def find_campaign(config: Path | None, only: tuple[str, ...], overrides: Mapping[str, object]) -> Campaign:
-    """The named file or preset; else the config in the usual place; else the default one.
+    """The named file, campaign or preset; else the config in the usual place; else the default one.
 
     With no config named, `only` may ask for workloads that the usual one lacks. They then make a campaign of their
     own, under a name of its own, so that it cannot pass for the other.
     """
+    usual = next((path for path in _USUAL_PLACES if path.exists()), None)
     if config:
-        preset = load.PRESETS / f"{config.name}.yaml"
-        return load.load(
-            preset if len(config.parts) == 1 and not config.is_file() and preset.exists() else config, overrides
-        )
-    campaign = load.load(
-        next((path for path in _USUAL_PLACES if path.exists()), load.PRESETS / "default.yaml"), overrides
-    )
+        is_name = len(config.parts) == 1 and not config.is_file()
+        if (
+            (found := _by_name(config.name, usual) if is_name else None)
+            or config.stem != str(config)
+            or config.exists()
+        ):
+            return load.load(found or config, overrides)
+        name, presets = config.name, [path.stem for path in load.PRESETS.glob("*.yaml")]
+        hint = f"For the workload, use `seatrial run --only {name}`." if name in workloads.names() else None
+        raise InputError(f"There is no config file or preset '{name}'. {hint or suggest(name, presets)}")
+    campaign = load.load(usual or load.PRESETS / "default.yaml", overrides)
     if all(suites.is_among(name, campaign.workloads) for name in only):
         return campaign
     return load.build(

@@ -12,10 +12,10 @@ from typing import Any
 from seatrial import SNAKEFILE
 from seatrial.campaign.load import Campaign
 from seatrial.model.base import InputError, describe
+from seatrial.node.streams import forgive_lost_readers
 from seatrial.pipeline.attempts import stop_on_signals
 from seatrial.pipeline.request import Request, find_campaign, split_names
 from seatrial.pipeline.run import Run
-from seatrial.pipeline.streams import forgive_lost_readers
 from seatrial.report.terminal import show_judgement
 
 _driven: list[Run] = []

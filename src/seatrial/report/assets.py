@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.campaign.images import cache
+from seatrial.campaign.store import write_whole
 
 
 class Assets(NamedTuple):
@@ -34,12 +34,7 @@ def assets() -> Assets:
     path = cache() / "charts" / f"{hashlib.sha256(made_of.encode()).hexdigest()[:16]}.json"
     with suppress(OSError, ValueError, TypeError):
         return Assets(**json.loads(path.read_bytes()))
-    made, draft = _make(), path.with_name(f".draft-{os.urandom(6).hex()}")
+    made = _make()
     with suppress(OSError):
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(json.dumps(made._asdict()))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, json.dumps(made._asdict()).encode())
     return made

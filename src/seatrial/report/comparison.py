@@ -105,8 +105,8 @@ class View:
             yield f"Beyond the margin on the slow side, but not proven: {count(len(doubtful), 'ratio')}."
         if lost := comparison.lost:
             yield f"Passed in {comparison.a.name} but not in {comparison.b.name}: {some(r.problem for r in lost)}."
-        if vanished := comparison.vanished:
-            yield f"{comparison.b.name} has no results from {some(vanished)}."
+        if ratios and (vanished := comparison.vanished):
+            yield f"{comparison.b.name} has nothing to compare with the results from {some(vanished)}."
         if few := sum(min(each.contrast.repeats) < FEWEST_REPEATS for each in ratios):
             yield (
                 f"Too few runs to tell in {count(few, 'ratio')}: one process understates the spread between runs. "

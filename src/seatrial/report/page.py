@@ -121,7 +121,7 @@ def _facts(judgement: Judgement) -> Iterator[tuple[str, str]]:
 
 def _provenance(judgement: Judgement) -> Group:
     config = judgement.campaign.config
-    records = [record for each in judgement.standings for record in each.passes or filter(None, [each.newest])]
+    records = [record for each in judgement.standings for record in each.counted]
     times = sorted(record.finished_at for record in records)
     used = {each.reference.name: each.reference for each in judgement.cohorts if each.reference}
     is_ours = all(record.origin != "import" for record in records)

@@ -8,6 +8,7 @@ from seatrial.analysis.findings import Finding
 from seatrial.analysis.judge import Judgement
 from seatrial.analysis.rows import Measurement, grouped
 from seatrial.analysis.speed import FEWEST_PEERS, Cohort, complaint, shortfall
+from seatrial.model.system import HIDDEN
 from seatrial.report.wording import count, show_place, some
 
 _WIDE = 0.15
@@ -103,9 +104,24 @@ def _of_speed(judgement: Judgement) -> Iterator[str]:
         )
 
 
+def _left_out(judgement: Judgement) -> Iterator[str]:
+    """Cards that are there and had no job, on nodes whose GPUs the campaign is about."""
+    used = {(seat.device.node, seat.device.name) for each in judgement.standings for seat in each.task.job.seats}
+    about = {node for node, device in used if device != "cpu"}
+    about |= {name for name, node in judgement.campaign.nodes.items() if node.expect.gpus}
+    systems = {plan.node: plan.system for plan in judgement.plans if plan.system and plan.node in about}
+    if idle := [
+        f"{node} {gpu.name}" for node, each in systems.items() for gpu in each.gpus if (node, gpu.name) not in used
+    ]:
+        yield f"The verdict says nothing of {count(len(idle), 'GPU')} that the config gives no job: {some(idle)}."
+    for why, nodes in grouped(systems, lambda node: systems[node].host.unknown.get(HIDDEN)).items():
+        if why:
+            yield f"The verdict says nothing of some GPUs on {some(nodes)}: {why}."
+
+
 def cautions(judgement: Judgement) -> Sequence[str]:
     """What changes no verdict, but should be known before deciding."""
-    found = list(_of_speed(judgement))
+    found = [*_left_out(judgement), *_of_speed(judgement)]
     if unchecked := [row for row in judgement.measurements if row.headline and not row.checked]:
         found.append(
             f"Unchecked: the tool behind {count(len(unchecked), 'result')} does not say whether its work was right."

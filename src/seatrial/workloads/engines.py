@@ -1,5 +1,6 @@
 """How anything is run in an image: as the calling user, without privileges, a home or the variables of the host."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 Engine = Literal["apptainer", "docker"]
@@ -19,8 +20,13 @@ exec docker run --rm --init --pull=never --cap-drop=ALL --security-opt=no-new-pr
 --network=host --uts=host --ipc=host --user="$(id -u):$(id -g)" $flags"""
 
 
-def start(engine: Engine, gpu: bool) -> str:
-    """A script for sh, to be continued with further flags, the image and what to run in it."""
+def start(engine: Engine, gpu: bool, variables: Iterable[str] = ()) -> str:
+    """A script for sh, to be continued with further flags, the image and what to run in it.
+
+    The shell's `variables` go in by name, since any user can read a command line. PATH and HOME are the host's.
+    """
+    names = [name for name in variables if name not in ("PATH", "HOME")]
     if engine == "apptainer":
-        return f"{_UVM}{_APPTAINER} --nv" if gpu else _APPTAINER
-    return f"{_DOCKER} --gpus=all" if gpu else _DOCKER
+        passing = "".join(f'export APPTAINERENV_{name}="${name}"; ' for name in names)
+        return passing + (f"{_UVM}{_APPTAINER} --nv" if gpu else _APPTAINER)
+    return _DOCKER + " --gpus=all" * gpu + "".join(f" --env={name}" for name in names)

@@ -1,7 +1,7 @@
 """A command's own image. It need hold nothing of ours, because the measuring process stays outside."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from seatrial.model.job import Seat
 from seatrial.model.key import show_cores
@@ -15,17 +15,16 @@ def is_file(image: str) -> bool:
     return image.lower().endswith(".sif")
 
 
-def inside(image: str, name: str, seat: Seat, variables: Mapping[str, str], words: Sequence[str]) -> list[str]:
+def inside(image: str, name: str, seat: Seat, variables: Iterable[str], words: Sequence[str]) -> list[str]:
     """Runs `words` in the image, and there in the current folder. `name` is for `removal`."""
-    script = engines.start("apptainer" if is_file(image) else "docker", gpu=bool(seat.device.gpu))
+    script = engines.start("apptainer" if is_file(image) else "docker", bool(seat.device.gpu), variables)
     if is_file(image):
         script += f' --bind "$PWD:{_FOLDER}" --pwd={_FOLDER}'
     else:
         # The daemon starts the container, which therefore does not inherit this process's cores.
         script += f" --cpuset-cpus={show_cores(seat.cores)}" * (len(seat.cores) != os.cpu_count())
         script += f' --volume "$PWD:{_FOLDER}" --workdir={_FOLDER} --name={name} --'
-    settings = (f"{key}={value}" for key, value in {**variables, "HOME": _FOLDER}.items())
-    return ["sh", "-c", f'{script} "$@"', "sh", image, "env", *settings, *words]
+    return ["sh", "-c", f'{script} "$@"', "sh", image, "env", f"HOME={_FOLDER}", *words]
 
 
 def removal(image: str | None, name: str) -> list[str]:

@@ -11,14 +11,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 from seatrial.model.base import ending
-from seatrial.model.command import Command
+from seatrial.model.command import COLOURS, Command
 from seatrial.model.outcome import Check, Figure, Progress
 from seatrial.workloads._command import check, image, programs, script
 from seatrial.workloads._command.keeper import Keeper, Program
 from seatrial.workloads.contract import Context, NoResult, Trial
 
 MOST_LINES, LONGEST_LINE, MOST_CHARACTERS = 2_000_000, 2**20, 2**29
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NOT_FOUND = 127
 
 
@@ -30,8 +29,8 @@ def _program(command: Command, options: Mapping[str, object], context: Context) 
     words = ["bash", "-e", "-o", "pipefail", "-c", "--", script.fill(command.command, options)]
     name = f"seatrial-{os.urandom(6).hex()}"
     if command.image:
-        own = {each: os.environ[each] for each in command.variables if each in os.environ and each != "PATH"}
-        words = image.inside(command.image, name, context.seat, own | told, words)
+        own = (each for each in command.variables if each in os.environ)
+        words = image.inside(command.image, name, context.seat, [*own, *told], words)
     files = {file: base64.b64decode(content) for file, content in command.files.items()}
     # With Slurm's variables, mpirun would find one slot, or start its ranks through srun.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("SLURM_") or key == "SLURM_CONF"}
@@ -85,7 +84,7 @@ class CommandTrial(Trial):
                         self._trouble = f"it was stopped for printing more than {limits}"
                         keeper.stop()
                         return
-                    line = _COLOUR.sub("", line).removesuffix("\n")
+                    line = COLOURS.sub("", line).removesuffix("\n")
                     with suppress(OSError):  # a full disk costs the log, and not the result
                         sys.stderr.write(f"{line}\n")
                     if line.strip("-=* \t"):
