@@ -102,3 +102,9 @@ def test_a_campaign_runs_on_the_real_gpu(lab):
     outcome = lab.json("run")
     assert {row["workload"] for row in outcome["results"]} == {"nbody", "burn"}
     assert all(row["device"].startswith("gpu") and row["value"] > 0 for row in outcome["results"])
+
+
+def test_a_cpu_without_openmp_is_pointed_out(lab):
+    lab.configure({"reduction": {"elements": 1000}}, environment={"NUMBA_THREADING_LAYER": "workqueue"})
+    assert "CPU rates on box are too low" in lab.seatrial("run")
+    assert "Install libgomp" in lab.seatrial("doctor", code=3)

@@ -51,6 +51,9 @@ def test_a_campaign_runs_in_an_image_that_is_rebuilt_only_for_a_new_lock(site, e
     assert json.loads(facts["environment"]) == {"TOY_ORDERS": site.environment["TOY_ORDERS"], "TOY_TEXT": site.awkward}
     assert (facts["user"], facts["may gain privileges"]) == (str(os.getuid()), "False")
 
+    (nbody,) = (each for each in site.records() if each["workload"] == "nbody")
+    assert nbody["participants"][0]["facts"]["numba threads"] == "omp"
+
     for edited in ("workloads/nbody/tuned.cu", "report/templates/report.css"):
         with (editable / edited).open("a") as file:
             file.write("/* edited */\n")

@@ -67,7 +67,8 @@ class Recipe:
 
     @property
     def files(self) -> dict[str, bytes]:
-        return installer(self.flavour) | {_RECIPES[self.runtime]: (CONTAINERS / _RECIPES[self.runtime]).read_bytes()}
+        own = {name: (CONTAINERS / name).read_bytes() for name in (_RECIPES[self.runtime], "openmp.sh")}
+        return installer(self.flavour) | own
 
     @property
     def digest(self) -> str:

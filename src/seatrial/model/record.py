@@ -16,6 +16,8 @@ from seatrial.model.system import Device
 Format = Annotated[Literal[1, 2], AfterValidator(lambda version: 2)]
 """Of records and snapshots. Version 2 only adds fields, which whatever has been read has from then on."""
 HEADLINE = "rate"
+THREADS = "numba threads"
+"""A participant's fact."""
 READINGS = ("power", "peak_power", "energy", "peak_temperature", "rate_per_watt")
 """The metrics that come from sensors."""
 Status = Literal["passed", "skipped", "error", "failed"]
@@ -98,6 +100,11 @@ class Participant(Frozen):
         if self.status == "passed" and (self.fault or not (self.check and self.check.passed)):
             raise ValueError("a participant cannot pass without a passed check")
         return self
+
+    @property
+    def lacked_openmp(self) -> bool:
+        """Numba then takes tens of microseconds to start each loop, which understates a CPU."""
+        return not self.system.gpu and self.facts.get(THREADS) == "workqueue"
 
     @classmethod
     def at(cls, rank: int, seat: Seat, **outcome: object) -> Self:

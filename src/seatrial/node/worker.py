@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from seatrial import workloads
 from seatrial.model.job import Job
+from seatrial.model.record import THREADS
 from seatrial.model.units import show_bytes
 from seatrial.node.events import Crash, Emit, Event
 from seatrial.node.sampling import Agree, take_samples
@@ -78,6 +79,13 @@ def _crash(error: Exception) -> Crash:
     return Crash(message="; ".join(filter(None, (text, short))), by_device=from_cuda and not (says_so or short))
 
 
+def _threads() -> dict[str, str]:
+    """Which library Numba's threads came from, if any were started."""
+    with suppress(KeyError, ValueError):
+        return {THREADS: sys.modules["numba"].threading_layer()}
+    return {}
+
+
 def work(
     job: Job, rank: int, send: Emit, wait_for_start: Callable[[], object], agree: Agree = lambda value: value
 ) -> bool:
@@ -101,7 +109,7 @@ def work(
         wait_for_start()
         is_metered = all(seat.device.gpu and seat.device.gpu.power_limit_w for seat in job.seats)
         take_samples(trial, job.sampling, workload.pace, emit, agree, metered=is_metered)
-        emit(Event(stage="done", facts=trial.facts(), vitals=tuple(trial.vitals())))
+        emit(Event(stage="done", facts=trial.facts() | _threads(), vitals=tuple(trial.vitals())))
     except NoResult as error:
         emit(Event(crash=Crash(message=str(error), by_device=False, is_plain=True)))
         return False

@@ -85,7 +85,10 @@ def _node(campaign: Campaign, tiny: Campaign, fleet: Fleet, node: str, logs: Pat
     for task in plan_node(tiny, node, system).tasks:
         record = fleet.measure(task.job, logs / f"{node}.log", lambda lanes: None)
         subject = f"{node} {'+'.join(dict.fromkeys(each.device for each in record.participants))}"
-        if record.status == "passed":
+        if record.workload == "nbody" and record.participants[0].lacked_openmp:
+            detail = "there is no OpenMP runtime, so its rates would be too low"
+            yield Diagnosis(subject, False, detail, "Install libgomp (Debian: libgomp1), or use an image")
+        elif record.status == "passed":
             yield Diagnosis(subject, True, _TRIALS[record.workload][1])
         else:
             detail = f"a tiny {record.workload} job: {record.status}: {record.reason}"

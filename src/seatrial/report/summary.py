@@ -131,6 +131,12 @@ def cautions(judgement: Judgement) -> Sequence[str]:
     if unsteady := [row for row in judgement.measurements if row.headline and row.unsteady]:
         where = some(f"{show_place(row)} in {row.workload}" for row in unsteady)
         found.append(f"Samples scatter or drift by over 3% in {count(len(unsteady), 'result')}: {where}.")
+    ran = (each for standing in judgement.standings for record in standing.counted for each in record.participants)
+    if hampered := [each.node for each in ran if each.lacked_openmp]:
+        found.append(
+            f"CPU rates on {some(hampered)} are too low, most of all for small problems: there is no OpenMP runtime. "
+            "Install libgomp there (Debian: libgomp1), or in the image's base, and run with --again."
+        )
     if waived := [each for each in judgement.findings if each.subject == "waived fault"]:
         found.append(f"A waiver excuses earlier faults of {some(f'{each.node} {each.device}' for each in waived)}.")
     return found
