@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 from numpy.typing import DTypeLike
 
 from seatrial.model.job import Seat
-from seatrial.workloads._kernel.case import SPOILT, Array, Case, as_bytes
+from seatrial.workloads._kernel.case import SPOILT, Array, Case, as_bytes, spoil
 from seatrial.workloads.contract import Options
 
 _ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
@@ -49,17 +49,23 @@ def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 class Machine:
+    """A back end says `OWN_THREADS = True` if a library's threads do its work, and not Numba's."""
+
     def __init__(self, case: Case, backend: ModuleType, options: Options, seat: Seat) -> None:
         numba.set_num_threads(min(seat.threads, numba.config.NUMBA_NUM_THREADS))
         self.inputs = inputs = [_aligned(each.shape, each.dtype) for each in case.inputs]
         for source, target in zip(case.inputs, inputs, strict=True):
             copy(as_bytes(source), as_bytes(target))
         self.outputs, self._scratch = ([_aligned(*blank) for blank in each] for each in (case.outputs, case.scratch))
+        self._has_own_threads = getattr(backend, "OWN_THREADS", False)
         self._step = backend.bind(options, *inputs, *self.outputs, *self._scratch)
 
     def spoil(self) -> None:
         for array in (*self.outputs, *self._scratch):
-            _fill(as_bytes(array), SPOILT)
+            if self._has_own_threads:  # Numba's spin for milliseconds after a loop, and would keep them from the cores
+                spoil(array)
+            else:
+                _fill(as_bytes(array), SPOILT)
 
     def run(self, steps: int) -> None:
         for _ in range(steps):

@@ -24,7 +24,7 @@ WORKLOAD = kernel(
     demand,
     suites=("shoc",),
     summary="Forward transforms of 512 complex points",
-    version=1,
+    version=2,
     unit="GFLOP/s",
     options=FftOptions,
     small={"transforms": 301},

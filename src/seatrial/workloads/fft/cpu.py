@@ -9,6 +9,8 @@ import scipy.fft
 from seatrial.workloads._kernel.case import Array, Step
 from seatrial.workloads.fft import FftOptions
 
+OWN_THREADS = True
+
 
 def bind(options: FftOptions, signals: Array, spectra: Array) -> Step:
     threads = numba.get_num_threads()
