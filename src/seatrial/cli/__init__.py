@@ -1,5 +1,6 @@
 """The `seatrial` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import json
 import sys
 from typing import Annotated
@@ -66,3 +67,5 @@ def main() -> None:
             print(json.dumps({"error": describe(error)}))
         # Python's own exit code for a crash is 1, which here would say that the hardware failed.
         sys.exit(2 if isinstance(error, InputError | OSError) else 3)
+    finally:
+        gc.freeze()  # or Python would spend seconds taking a large store apart before it exits

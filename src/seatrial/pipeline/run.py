@@ -99,7 +99,7 @@ class Run:
         with self._mutex:
             if not self._lock:
                 self._lock = store.lock(self.results)
-                gc.set_threshold(100_000)  # records are many and here to stay, so searching them for cycles is waste
+                gc.set_threshold(100_000, 1000)  # records are many and stay, so searching them for cycles is waste
                 for old in (self.results / ".work").glob("*"):
                     if old.name != self.name:
                         shutil.rmtree(old, ignore_errors=True)
