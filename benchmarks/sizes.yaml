@@ -1,4 +1,4 @@
-# Small, odd and very large problems that nothing was tuned for. It needs 16 GiB on each device and on the host.
+# Small, odd and very large problems, far from the default sizes. It needs 16 GiB on each device and on the host.
 # Compare each rate with its neighbours', and each job's time with its samples': seatrial run benchmarks/sizes.yaml
 # A machine with no GPU measures the CPU's share, and is incomplete.
 campaign: sizes

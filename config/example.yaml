@@ -1,4 +1,4 @@
-# The campaign behind results/sites/example: every GPU workload on one H100, in under five minutes.
+# The campaign behind results/sites/example: the large workloads on one H100, in under five minutes.
 campaign: example
 site: example
 nodes:
