@@ -184,3 +184,12 @@ def test_cards_that_were_left_out_are_named_beside_a_pass(lab):
 def test_measure_fails_a_narrow_link_as_a_campaign_does(lab):
     lab.fit_cards([card(0, width_now=4)])
     assert "PCIe width was 4 under load" in lab.seatrial("measure", "smoulder", "--set", "duration=1s", code=1)
+
+
+def test_an_earlier_pass_does_not_outrank_a_link_that_was_narrow_later(lab):
+    lab.fit_cards([card(0)])
+    lab.configure({"smoulder": {"duration": "0.1s"}}, devices=["gpu"])
+    lab.seatrial("run")
+    lab.fit_cards([card(0, width_now=4)])
+    lab.seatrial("measure", "smoulder", "--set", "duration=1s", code=1)
+    assert "after this pass: PCIe width was 4" in lab.seatrial("run", code=1)

@@ -220,6 +220,14 @@ def test_a_fault_from_another_config_travels_without_its_words(tmp_path):
     ]
 
 
+def test_a_later_failure_of_another_configs_command_is_not_quoted(lab):
+    for campaign, success, code in (("trial", "VALID", 0), ("private", "hunter2hunter2", 1), ("trial", "VALID", 1)):
+        lab.configure({"mine": entry(health=True, success=success)}, campaign=campaign)
+        lab.seatrial("run", code=code)
+    lab.seatrial("bundle", "create", "trial", "--unsigned", "-o", "b.zip")
+    assert not found_in(lab.folder / "b.zip", ["hunter2"])
+
+
 @pytest.mark.parametrize(
     ("text", "left"),
     [

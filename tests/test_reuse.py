@@ -153,5 +153,10 @@ def test_a_presets_name_never_passes_a_campaign_that_its_edited_copy_fails(lab):
     assert "below the limit" in lab.seatrial("report", "hep", code=1)
     (lab.folder / "config.yaml").rename(lab.folder / "mine.yaml")
     for command in ("report", "run"):
-        assert "limits, which the preset lacks" in lab.seatrial(command, "hep", code=2)
+        assert "nodes, limits and workloads, which the preset lacks" in lab.seatrial(command, "hep", code=2)
+    lab.order({"cpu": "wrong"})
+    lab.configure({"toy": {"size": 3}}, campaign="default", nodes={})
+    (lab.folder / "config.yaml").rename(lab.folder / "mine.yaml")
+    lab.seatrial("run", "mine.yaml", code=1)
+    assert "workloads, which the preset lacks" in lab.seatrial("run", code=2)
     assert (lab.results / "hep/latest").resolve().name == "v0001"

@@ -114,11 +114,13 @@ def test_cores_are_shown_as_ranges():
 
 
 SIZES = {"B/s": 1, "MB/s": 1e6, "GB/s": 1e9, "GBytes/sec": 1e9, "MiB/s": 2**20, "GiB/s": 2**30}
-SIZES |= {"bit/s": 1 / 8, "kbit/s": 125, "Mbps": 125e3, "Gb/s": 125e6, "Gbits/sec": 125e6}
-TIMES = {"s": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+SIZES |= {"bit/s": 1 / 8, "kbit/s": 125, "Mbps": 125e3, "Gb/s": 125e6, "Gbits/sec": 125e6, "Gb/second": 125e6}
+TIMES = {"s": 1, "seconds": 1, "ms": 1e-3, "MS": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 
 
-@pytest.mark.parametrize("worth", [SIZES, TIMES, {"mW": 1e-3, "W": 1, "kW": 1e3, "MW": 1e6}])
+@pytest.mark.parametrize(
+    "worth", [SIZES, TIMES, {"Gb/s/core": 1, "GB/sec/core": 8}, {"mW": 1e-3, "W": 1, "kW": 1e3, "MW": 1e6}]
+)
 def test_a_limit_keeps_its_size_between_any_two_units_of_a_kind(worth):
     for typed, unit in product(worth, repeat=2):
         assert convert(f"190 {typed}", unit) == pytest.approx(190 * worth[typed] / worth[unit]), (typed, unit)

@@ -106,13 +106,14 @@ def test_a_part_of_a_number_is_not_taken_for_it(run, pattern, text):
         run(f"echo Speed: {text}; echo VALID", metrics=speed(pattern=pattern)).check()
 
 
-@pytest.mark.parametrize("pattern", [r"([\d.]+) ms", r"took (\d{1,9})"])
+@pytest.mark.parametrize("pattern", [r"([\d.]+) ms", r"took (\d{1,9})", r"done, .*?([\d.]+) ms", r"([^, ]+) ms"])
 @pytest.mark.parametrize("text", ["12,345.6", "12,5"])
 def test_a_comma_parts_two_values_only_if_the_pattern_says_so(run, pattern, text):
-    command = f"echo took {text} ms; echo VALID"
+    command = f"echo done, took {text} ms; echo VALID"
     with pytest.raises(NoResult, match="the comma may be part of it"):
         run(command, metrics=speed(pattern=pattern)).check()
     assert values(run(command, metrics=speed(pattern=r"took (\d+),"))) == {"speed": 12}
+    assert values(run(command, metrics=speed(pattern=r"^(?:[^,]*,){2}([\d.]+)"))) == {"speed": float(text[3:])}
 
 
 @pytest.mark.parametrize(

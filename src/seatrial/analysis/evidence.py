@@ -76,25 +76,32 @@ def of_task(
         yield from (Finding(seat.device.node, seat.device.name, subject, *each) for each in found)
 
 
-def of_later_failures(standings: Sequence[Standing], store: Store) -> Iterator[Finding]:
+def _complaints(record: Record, participant: Participant, expect: Expect, store: Store) -> Iterator[str]:
+    """But for lasting ones, which have findings of their own. Another config's command may quote its secrets."""
+    if participant.status == "failed" and not (participant.fault or store.waiver_for(record, participant)):
+        yield "see its record" if record.self_checked else str(participant.reason)
+    yield from (why for verdict, why in of_link(participant, expect) if verdict == "fail")
+
+
+def of_later_failures(standings: Sequence[Standing], expects: dict[str, Expect], store: Store) -> Iterator[Finding]:
     """A pass for health does not outrank a failure that came after it, under another key. Only a later pass does."""
-    own, failed = {each.task.key for each in standings}, {}
-    for record, each in sorted(store.failures(), key=lambda pair: pair[0].finished_at):
-        if not (each.fault or record.key in own or store.waiver_for(record, each)):  # those have findings of their own
-            failed[record.workload, each.system.identity] = record, each
-    for record in (record for records in store.attempts.values() for record in records) if failed else ():
-        for subject in (
-            (record.workload, each.system.identity) for each in record.participants if each.status == "passed"
-        ):
-            if subject in failed and failed[subject][0].finished_at < record.finished_at:
-                del failed[subject]
-    for job in (each.task.job for each in standings if each.task.max_age and each.passes):
-        for device in (seat.device for seat in job.seats if (job.workload, seat.device.identity) in failed):
-            record, each = failed[job.workload, device.identity]
-            event = f"failed with other settings on {show_date(record.finished_at)}, after this pass: {each.reason}"
-            yield Finding(
-                device.node, device.name, job.workload, "fail", f"{event}. Measure it with --again, or waive it"
-            )
+    own = {each.task.key for each in standings}
+    jobs = [each.task.job for each in standings if each.task.max_age and each.passes]
+    names = {job.workload for job in jobs}
+    records = (record for attempts in store.attempts.values() for record in attempts if record.workload in names)
+    newest = {
+        (record.workload, each.system.identity): (record, each)
+        for record in sorted(records if store.attempts.keys() - own else (), key=lambda record: record.finished_at)
+        for each in record.participants
+        if each.status in ("passed", "failed")
+    }
+    for name, device in ((job.workload, seat.device) for job in jobs for seat in job.seats):
+        record, participant = newest.get((name, device.identity), (None, None))
+        if not (record and participant) or record.key in own:
+            continue
+        for why in _complaints(record, participant, expects[device.node], store):
+            event = f"failed with other settings on {show_date(record.finished_at)}, after this pass: {why}"
+            yield Finding(device.node, device.name, name, "fail", f"{event}. Measure it anew with --again")
 
 
 def _host(plan: Plan) -> list[Device]:

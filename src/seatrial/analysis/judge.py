@@ -147,7 +147,7 @@ def judge(
     worked = {(finding.node, finding.device) for finding in findings}
     for finding in (
         *evidence.of_faults(plans, store),
-        *evidence.of_later_failures(standings, store),
+        *evidence.of_later_failures(standings, expects, store),
         *(finding for plan in plans for finding in expectations.of_probe(plan, expects[plan.node])),
     ):
         # A device that no job uses can fail, but a description or a waiver alone cannot pass it.

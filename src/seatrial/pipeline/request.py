@@ -18,6 +18,7 @@ from seatrial.campaign.store import Store
 from seatrial.model.base import InputError, suggest
 from seatrial.model.system import System
 from seatrial.pipeline.single import ONE_OFF
+from seatrial.report.wording import some
 
 _USUAL_PLACES = (Path("config.yaml"), Path("config/config.yaml"))
 
@@ -53,16 +54,16 @@ class Request:
 
     def _keep_demands(self) -> None:
         """A preset must not pass a campaign that an edited copy of it has held to more."""
-        config, earlier = self.campaign.config, {}
+        config, latest = self.campaign.config, {}
         with suppress(InputError):  # a damaged version is published afresh
-            earlier = published.manifest(self.results / config.campaign / "latest").get("config", {})
-        own = config.model_dump(mode="json", exclude_defaults=True)
-        if lost := [
-            name for name in ("nodes", "limits", "reference") if earlier.get(name, own.get(name)) != own.get(name)
-        ]:
+            latest = published.manifest(self.results / config.campaign / "latest")
+        own, earlier = config.model_dump(mode="json", exclude_defaults=True), latest.get("config", {})
+        # An upgrade may change a preset's workloads, which is no reason to refuse it after a pass.
+        names = ("nodes", "limits", "reference", *(() if latest.get("verdict") == "pass" else ("workloads", "devices")))
+        if lost := [name for name in names if name in earlier and earlier[name] != own.get(name)]:
             raise InputError(
-                f"The campaign '{config.campaign}' in {self.results} has its own {' and '.join(lost)}, which the "
-                "preset lacks. Name its config file, or give the preset other --results."
+                f"The campaign '{config.campaign}' in {self.results} has its own {some(lost)}, which the "
+                "preset lacks. Name its config file, or write one with `seatrial init`."
             )
 
     def steps(self, tasks: Iterable[Task], systems: Mapping[str, System], store: Store) -> Iterator[Step]:
@@ -87,7 +88,10 @@ def split_names(listed: object) -> tuple[str, ...]:
 
 def _by_name(name: str, usual: Path | None) -> Path | None:
     """The usual config if its campaign has this name, as an edited copy of a preset has; or else the preset."""
-    settings = read_yaml(usual)[0] if usual else None
+    try:
+        settings = read_yaml(usual)[0] if usual else None
+    except InputError as error:
+        raise InputError(f"{error} Mend or move the file: it may be the config of '{name}'.") from None
     unnamed = Config.model_fields["campaign"].default
     if isinstance(settings, dict) and "workloads" in settings and settings.get("campaign", unnamed) == name:
         return usual

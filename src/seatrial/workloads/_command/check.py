@@ -11,6 +11,9 @@ from seatrial.workloads.contract import NoResult
 
 _LARGEST = 1e100
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_COMMA_BEFORE = re.compile(r",(\)(\{\d+\}|[*+])?|(\\s| )[*?])*\((?!\?[:=!])")
+_COMMA_AFTER = re.compile(r"\)((\\s| )[*?]|\(\?[:=])*,")
+"""In a pattern, a comma that stands right beside a group."""
 
 
 def matches(patterns: Sequence[str], lines: Sequence[str]) -> Iterator[re.Match[str]]:
@@ -45,11 +48,11 @@ def _number(name: str, match: re.Match[str]) -> float:
         raise NoResult(
             rf"the pattern of {name} cuts {text} out of a longer number in {excerpt(line, start)}. Use (\S+)"
         )
-    names_a_comma = "," in re.sub(r"\{\d*,\d*\}", "", match.re.pattern)
-    if not names_a_comma and (re.search(r"\d,$", before) or re.match(r",\d", after)):
+    sides = (re.search(r"\d,$", before), _COMMA_BEFORE), (re.match(r",\d", after), _COMMA_AFTER)
+    if any(is_there and not meant.search(match.re.pattern) for is_there, meant in sides):
         raise NoResult(
             f"the pattern of {name} takes {text} from {excerpt(line, start)}, but the comma may be part of it. "
-            "If it parts two values, put it in the pattern; if not, have the command print plain numbers"
+            "If it parts two values, put it beside the group; if not, have the command print plain numbers"
         )
     return value
 
