@@ -178,7 +178,7 @@ def test_cards_that_were_left_out_are_named_beside_a_pass(lab):
     assert "1 GPU that the config gives no job: box gpu:1" in said
     assert "CUDA_VISIBLE_DEVICES hides gpu:2" in said
     lab.configure({"smoulder": {"duration": "0.1s"}}, devices=["gpu:0"], nodes={"box": {"expect": {"gpus": 3}}})
-    assert "expected 3, but CUDA_VISIBLE_DEVICES hides gpu:2" in lab.seatrial("report", code=3)
+    assert "expected 3, but CUDA_VISIBLE_DEVICES hides gpu:2" in lab.seatrial("report", code=1)
 
 
 def test_measure_fails_a_narrow_link_as_a_campaign_does(lab):

@@ -74,10 +74,13 @@ def test_an_hpl_dat_gives_netlibs_output_and_records(lab, launcher):
     assert records[0]["participants"][0]["facts"].keys() >= {"mpi", "transport", "blas"}
 
 
-def test_an_earlier_output_file_is_kept(lab):
+@pytest.mark.parametrize("is_link", [False, True])
+def test_an_earlier_output_file_is_kept(lab, is_link):
     write_dat(lab, (150,), (32,), ((1, 1),), output="HPL.out")
     for name in ("HPL.out", "HPL.out.1"):
         (lab.folder / name).write_text(f"xhpl's {name}")
+    if is_link:
+        (lab.folder / "HPL.out").symlink_to((lab.folder / "HPL.out").rename(lab.root / "baseline"))
     assert "The earlier HPL.out is now HPL.out.2" in lab.seatrial("hpl", "HPL.dat")
     assert "PASSED" in (lab.folder / "HPL.out").read_text()
     assert [(lab.folder / f"HPL.out.{n}").read_text() for n in (1, 2)] == ["xhpl's HPL.out.1", "xhpl's HPL.out"]

@@ -16,7 +16,7 @@ def _count(expected: int, system: System) -> tuple[Verdict, str]:
     found = len({gpu.card_uuid for gpu in system.gpus})
     evidence = f"{found} usable GPUs, expected {expected}"
     if found < expected and (hidden := system.host.unknown.get(HIDDEN)):
-        return "incomplete", f"{evidence}, but {hidden}"
+        evidence += f", but {hidden}"
     if found < expected <= found + len(system.obstacles):
         return "incomplete", evidence
     return ("pass" if found == expected else "fail"), evidence

@@ -142,10 +142,9 @@ class Limit(Frozen):
     @field_validator("options", mode="before")
     @classmethod
     def _has_no_sweep(cls, options: object) -> object:
-        for name in (
-            (key for key, value in options.items() if isinstance(value, list)) if isinstance(options, dict) else ()
-        ):
-            raise ValueError(f"a limit takes one {name}. Write a limit for each, or leave it out to cover all.")
+        for name, value in options.items() if isinstance(options, dict) else ():
+            if isinstance(value, list):
+                raise ValueError(f"a limit takes one {name}. Write a limit for each, or leave it out to cover all.")
         return options
 
     @model_validator(mode="after")

@@ -60,7 +60,8 @@ def overall_exit_code(venue: Venue, records: Sequence[Record], expected: int) ->
 
 def _make_way(venue: Venue, output: Path) -> Path:
     """The file that is there may be the site's only copy of its xhpl run."""
-    if output.is_file() and output.stat().st_size and not output.is_symlink():
+    is_stream = str(output).startswith(("/dev/std", "/dev/fd/", "/proc/"))  # /dev/stdout may lead to a file
+    if output.is_file() and output.stat().st_size and not is_stream:
         kept = next(path for number in count(1) if not (path := Path(f"{output}.{number}")).exists())
         say(venue, f"The earlier {output} is now {output.rename(kept)}.")
     return output
